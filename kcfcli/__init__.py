@@ -1,0 +1,1 @@
+"""Object tracking, improved dense trajectories and Fisher vectors for video."""

@@ -1,0 +1,1 @@
+"""One thin module a subcommand, and the options that they share."""

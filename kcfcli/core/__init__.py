@@ -1,0 +1,1 @@
+"""Everything below the command line. Data flows source, frames, algorithm, rows, writer."""

@@ -1,0 +1,1 @@
+"""Fisher vectors and the classifier: rows in, vectors and labels out."""

@@ -1,0 +1,1 @@
+"""Joins sources, algorithms and writers, for one video or many."""

@@ -1,0 +1,1 @@
+"""Correlation-filter trackers: arrays in, boxes out."""
