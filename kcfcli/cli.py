@@ -1,0 +1,145 @@
+"""The `kcf` command. Errors become messages and exit statuses here, and nowhere else."""
+
+import importlib
+import logging
+import os
+import pkgutil
+import signal
+import sys
+from typing import Any
+
+import click
+
+from kcfcli import commands
+from kcfcli.core.errors import KcfError, OptionError
+
+FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
+
+# Each of these libraries starts a thread a core when it loads. We run our own threads, and
+# raise a library's count, with threadpoolctl, only where that pays.
+THREAD_VARIABLES = (
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
+
+log = logging.getLogger("kcfcli")
+
+
+class MessageHandler(logging.Handler):
+    """Prints messages on standard error, above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        label = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        line = f"kcf: {label}{record.getMessage()}"
+        if "tqdm" in sys.modules:
+            sys.modules["tqdm"].tqdm.write(line, file=sys.stderr)
+        else:
+            print(line, file=sys.stderr)
+
+
+def _note_debug(context: click.Context, _: click.Parameter, value: bool) -> None:
+    if value:
+        context.meta["debug"] = True
+
+
+DEBUG = click.Option(
+    ["--debug"],
+    is_flag=True,
+    expose_value=False,
+    callback=_note_debug,
+    help="Show the traceback of an error.",
+)
+
+
+def _accept_debug(command: click.Command) -> None:
+    if DEBUG not in command.params:
+        command.params.append(DEBUG)
+    for subcommand in getattr(command, "commands", {}).values():
+        _accept_debug(subcommand)
+
+
+class Commands(click.Group):
+    """Every module of `kcfcli.commands` that defines `command`, imported when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in self._modules() if self.get_command(ctx, name)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules():
+            return None
+        module = importlib.import_module(f"{commands.__name__}.{cmd_name}")
+        if command := getattr(module, "command", None):
+            _accept_debug(command)
+        return command
+
+    @staticmethod
+    def _modules() -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        handler, level = MessageHandler(), log.level
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except BrokenPipeError:
+            # Python flushes standard output once more on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return None
+        except (KeyboardInterrupt, click.Abort):
+            log.info("interrupted")
+            ctx.exit(INTERRUPTED)
+        except Exception as error:
+            if ctx.meta.get("debug"):
+                raise
+            log.error("%s", describe(error))
+            ctx.exit(WRONG_USAGE if isinstance(error, OptionError) else FAILED)
+        finally:
+            log.removeHandler(handler)
+            log.setLevel(level)
+
+
+def describe(error: Exception) -> str:
+    """Return the line that a user sees for an error."""
+    if isinstance(error, KcfError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try fewer --threads or -j, or a smaller --max-side."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"Unexpected {type(error).__name__}: {error}. Add --debug for the traceback."
+
+
+@click.group(
+    "kcf",
+    cls=Commands,
+    params=[DEBUG],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="kcfcli", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Track objects in video, extract improved dense trajectories, and classify actions.
+
+    \b
+    Examples:
+      kcf track video.mp4 --bbox 120,80,40,60
+      kcf trajectories video.avi -o features.txt.gz
+      kcf batch ./dataset/
+
+    \b
+    Shell completion (also zsh_source, fish_source):
+      eval "$(_KCF_COMPLETE=bash_source kcf)"
+    """
+
+
+def main() -> None:
+    """Run `kcf` as a program."""
+    for variable in THREAD_VARIABLES:
+        os.environ.setdefault(variable, "1")
+    # A scheduler's SIGTERM then removes partial files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    cli(prog_name="kcf")

@@ -1,0 +1,105 @@
+"""Output files that appear whole or not at all, and never in place of an input."""
+
+import io
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from kcfcli.core.errors import KcfError, OptionError
+
+# The name of a file still being written. Only a killed process leaves one behind.
+PARTIAL_GLOB = ".kcf-*.part"
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Give a binary file that takes the place of `path` if the block ends without an error.
+
+    A device or named pipe can't be replaced, so it is written directly.
+    """
+    with _naming_errors(path):
+        is_special = path.exists() and not path.is_file()
+    if is_special:
+        with direct_write(path) as file:
+            yield file
+        return
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(PARTIAL_GLOB.replace("*", os.urandom(8).hex()))
+    try:
+        with _open(partial, "xb", path) as file:
+            yield file
+        with _naming_errors(path):
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def direct_write(path: Path) -> BinaryIO:
+    """Open `path` itself, for rows that must be kept however the run ends."""
+    return _open(path, "wb", path)
+
+
+@contextmanager
+def open_output(path: Path | None) -> Iterator[BinaryIO]:
+    """Write `path` atomically, or standard output for None."""
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with atomic_write(path) as file:
+            yield file
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that is also an input or another output, under any name."""
+    sources = [path for path in inputs if path is not None and path.is_file()]
+    taken = set()
+    for output in outputs:
+        if output is None or output.is_char_device():
+            continue
+        if output.exists() and any(output.samefile(source) for source in sources):
+            raise OptionError(f"{output} is an input too; give the output another name.")
+        if os.path.realpath(output) in taken:
+            raise OptionError(f"{output} is named for two outputs; give each its own file.")
+        taken.add(os.path.realpath(output))
+
+
+class _OutputFile(io.FileIO):
+    """A file whose failures, a full disk above all, name the output that the user asked for."""
+
+    shown: Path
+
+    def write(self, data: Any) -> int:
+        with _naming_errors(self.shown):
+            return super().write(data)
+
+    def close(self) -> None:
+        with _naming_errors(getattr(self, "shown", self.name)):
+            super().close()
+
+
+def _open(path: Path, mode: str, shown: Path) -> BinaryIO:
+    with _naming_errors(shown):
+        file = _OutputFile(path, mode)
+    file.shown = shown
+    return io.BufferedWriter(file, buffer_size=1 << 16)
+
+
+@contextmanager
+def _naming_errors(path: object) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise KcfError(
+            f"Can't write {path}: {error.strerror}."
+            " Name a file in a folder that exists, is writable and has room."
+        ) from error
