@@ -1,0 +1,52 @@
+"""A target's box, and what a tracker says about it in one frame."""
+
+import math
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from kcfcli.core.errors import OptionError
+
+Status = Literal["tracked", "lost"]
+
+
+class Box(NamedTuple):
+    """A rectangle in pixels, by its top-left corner and its size."""
+
+    x: float
+    y: float
+    w: float
+    h: float
+
+    def __str__(self) -> str:
+        return ",".join(f"{value:g}" for value in self)
+
+    @classmethod
+    def checked(cls, values: Iterable[float]) -> "Box":
+        """Return four numbers as a box, or raise OptionError if they are malformed or empty."""
+        try:
+            box = cls(*map(float, values))
+        except (TypeError, ValueError):
+            raise OptionError(f"The box {values!r} is not four numbers; give x,y,w,h.") from None
+        if not all(map(math.isfinite, box)):
+            raise OptionError(f"The box {box} is not four finite numbers; give x,y,w,h.")
+        if box.w <= 0 or box.h <= 0:
+            raise OptionError(f"The box {box} is empty; give a width and a height above 0.")
+        return box
+
+    @classmethod
+    def around(cls, centre_x: float, centre_y: float, w: float, h: float) -> "Box":
+        """Return the box of a given centre and size."""
+        return cls(centre_x - w / 2, centre_y - h / 2, w, h)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        """The middle of the box, as x and y."""
+        return self.x + self.w / 2, self.y + self.h / 2
+
+
+class Result(NamedTuple):
+    """One target in one frame: its box, a score from 0 to 1, and "tracked" or "lost"."""
+
+    box: Box
+    score: float
+    status: Status

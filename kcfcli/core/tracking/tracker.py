@@ -1,0 +1,103 @@
+"""Follow one target from frame to frame."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.tracking.box import Box, Result
+from kcfcli.core.tracking.settings import TrackerSettings
+
+MAX_BOX_IN_FRAMES = 4
+
+
+class Method(Protocol):
+    """A tracking algorithm, started on a frame and a box."""
+
+    def update(self, frame: np.ndarray) -> Result: ...
+
+
+class Tracker:
+    """Follows one target.
+
+    Frames are uint8 arrays: grey (h, w), BGR (h, w, 3) or BGRA (h, w, 4). They may be read-only
+    or have padded rows. Only the pixels near the target are read, and no frame is kept.
+
+    Args:
+        first_frame: The frame in which `box` holds the target.
+        box: x, y, w, h in pixels from the top left.
+        method: "adaptive" or "classic"; short for the field of that name.
+        settings: The options. Keyword arguments replace its fields.
+
+    Raises:
+        OptionError: An option is impossible, or the box is malformed, empty or outside the frame.
+        KcfError: The frame is not an 8-bit image.
+    """
+
+    def __init__(
+        self,
+        first_frame: np.ndarray,
+        box: Iterable[float],
+        method: str | None = None,
+        *,
+        settings: TrackerSettings | None = None,
+        **fields: Any,
+    ) -> None:
+        if method is not None:
+            fields["method"] = method
+        self.settings = replace(settings or TrackerSettings(), **fields)
+        _check_frame(first_frame)
+        self.first_box = Box.checked(box)
+        self._size = first_frame.shape[:2]
+        _check_placement(self.first_box, *self._size)
+        self._method = _start(first_frame, self.first_box, self.settings)
+
+    def update(self, frame: np.ndarray) -> Result:
+        """Find the target in the next frame, which must have the first frame's size."""
+        _check_frame(frame)
+        if frame.shape[:2] != self._size:
+            raise KcfError(
+                f"A frame is {frame.shape[1]}x{frame.shape[0]} but the first was"
+                f" {self._size[1]}x{self._size[0]}; give frames of one size."
+            )
+        return self._method.update(frame)
+
+
+def warm_up(settings: TrackerSettings) -> None:
+    """Compile the kernels that these settings need, or load them from the cache."""
+    frame = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
+    tracker = Tracker(frame, (32, 32, 32, 32), settings=settings)
+    for shown in [frame] * 3 + [np.zeros_like(frame)] * 8:
+        tracker.update(shown)
+
+
+def _start(frame: np.ndarray, box: Box, settings: TrackerSettings) -> Method:
+    from kcfcli.core.tracking.classic import Classic
+
+    return Classic(frame, box, settings)
+
+
+def _check_frame(frame: np.ndarray) -> None:
+    if not (
+        isinstance(frame, np.ndarray)
+        and frame.dtype == np.uint8
+        and frame.size
+        and (frame.ndim == 2 or (frame.ndim == 3 and frame.shape[2] in (1, 3, 4)))
+    ):
+        given = f"{frame.dtype} {frame.shape}" if isinstance(frame, np.ndarray) else type(frame)
+        raise KcfError(f"A frame is {given}; give a uint8 array, grey (h, w) or BGR (h, w, 3).")
+
+
+def _check_placement(box: Box, height: int, width: int) -> None:
+    if box.x >= width or box.y >= height or box.x + box.w <= 0 or box.y + box.h <= 0:
+        raise OptionError(
+            f"The box {box} lies outside the {width}x{height} frame;"
+            " give x,y,w,h in pixels from the top left."
+        )
+    if box.w > MAX_BOX_IN_FRAMES * width or box.h > MAX_BOX_IN_FRAMES * height:
+        raise OptionError(
+            f"The box {box} is over {MAX_BOX_IN_FRAMES} times the size of the {width}x{height}"
+            " frame; give x,y,w,h in this video's pixels."
+        )
