@@ -1,0 +1,225 @@
+"""Tables as people save them, and user text that stays text in a spreadsheet.
+
+Cells may be split by commas, semicolons, tabs or spaces, and quoted. A byte-order mark, any line
+ending, empty rows and titles above the table change nothing.
+"""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from kcfcli.core.errors import KcfError
+
+MAX_BYTES = 100_000_000
+SEPARATORS = ("\t", ";", ",", " ")  # the first wins a tie: names hold spaces more often than tabs
+SAMPLE_ROWS = 50
+
+_NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+class Row(NamedTuple):
+    """The cells of a row, stripped and without trailing empty ones, and its line from 1."""
+
+    line: int
+    cells: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's data rows, under its header if it has one.
+
+    Attributes:
+        header: The column names in lower case, or () for none.
+        header_line: The header's line, or 0.
+    """
+
+    path: Path
+    separator: str
+    header: tuple[str, ...]
+    header_line: int
+    rows: list[Row]
+
+    def error(self, line: int, cause: str) -> KcfError:
+        """The error to raise for a fault on a line."""
+        return KcfError(f"{self.path}, line {line}: {cause}")
+
+    def text(self, row: Row, column: str | int) -> str:
+        """A cell by column name or position; empty if the row or the header has no such column."""
+        if isinstance(column, str):
+            if column not in self.header:
+                return ""
+            column = self.header.index(column)
+        return row.cells[column] if column < len(row.cells) else ""
+
+    def number(self, row: Row, column: str | int, *, finite: bool = True) -> float:
+        """A cell as a number, with either decimal mark. NaN passes only if `finite` is false."""
+        cell = self.text(row, column)
+        name = column if isinstance(column, str) else f"value {column + 1}"
+        value = float(cell.replace(",", ".")) if is_number(cell) else None
+        if value is None or (finite and not math.isfinite(value)):
+            shown = repr(cell[:40]) if cell else "empty"
+            raise self.error(row.line, f"{name} is {shown}; give a number.")
+        if (grouped := _THOUSANDS.fullmatch(cell)) and grouped[1] not in self._decimal_marks:
+            raise self.error(
+                row.line,
+                f"{name} is {cell!r}, where {grouped[1]!r} may mark decimals or thousands; save"
+                " the file with commas between cells, decimal points and no thousands separator.",
+            )
+        return value
+
+    def integer(self, row: Row, column: str | int) -> int:
+        """A cell as a whole number, which spreadsheets may have saved as 12.0."""
+        value = self.number(row, column)
+        if not value.is_integer():
+            name = column if isinstance(column, str) else f"value {column + 1}"
+            raise self.error(row.line, f"{name} is {value:g}; give a whole number.")
+        return int(value)
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks that some cell uses for decimals beyond doubt, or else the separator's own."""
+        certain = {
+            mark
+            for row in self.rows
+            for cell in row.cells
+            for mark in ".,"
+            if mark in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell)
+        }
+        return certain or {"," if self.separator == ";" else "."}
+
+
+def read_table(path: Path, columns: Collection[str] = ()) -> Table:
+    """Read a table whose header, if it has one, uses some of the lower-case names in `columns`.
+
+    A row of other names directly above numbers is a header too, so that the caller can refuse it
+    rather than guess what its columns mean.
+    """
+    text = read_text(path).removeprefix("# ")  # numpy.savetxt puts that before a header
+    separator = max(SEPARATORS, key=lambda separator: _fit(text, separator, columns))
+    try:
+        rows = list(_split(text, separator))
+    except csv.Error as error:
+        raise KcfError(f"{path}, {error}; check its quotation marks.") from error
+
+    sample = rows[:SAMPLE_ROWS]
+    top = _named_header(sample, columns)
+    if top is None:
+        start = _first_data_row(sample)
+        unnamed = start > 0 and len(sample[start - 1].cells) == len(sample[start].cells)
+        if not (unnamed and _mostly_numbers(sample[start])):
+            return Table(path, separator, (), 0, rows[start:])
+        top = start - 1
+
+    table = Table(path, separator, _names(rows[top]), rows[top].line, rows[top + 1 :])
+    for name in columns:
+        if table.header.count(name) > 1:
+            raise table.error(table.header_line, f"two columns are named {name}; remove one.")
+    for row in table.rows:
+        if len(row.cells) > len(table.header):
+            raise table.error(
+                row.line,
+                f"{len(row.cells)} cells under a header of {len(table.header)}; name every column"
+                f" and put quotation marks around a cell that holds {separator!r}.",
+            )
+    return table
+
+
+def read_text(path: Path) -> str:
+    """A file that a user wrote. Bytes that aren't UTF-8 come through as they do in file names."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            text = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise KcfError(f"Can't read {path}: {error.strerror}.") from error
+    if len(text) > MAX_BYTES:
+        raise KcfError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB; split it.")
+    if "\0" in text:
+        raise KcfError(f"{path} isn't UTF-8 text (a workbook, or UTF-16?); save it as CSV UTF-8.")
+    return text
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark, NaN and infinity included."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def guard_formula(text: str, *, path: bool = False) -> str:
+    """Text for a CSV cell that no spreadsheet will run: ' goes before it, or ./ before a path."""
+    if not _FORMULA.match(text):
+        return text
+    return ("./" if path else "'") + text
+
+
+def unguard_formula(cell: str, *, path: bool = False) -> str:
+    """The text that `guard_formula` was given."""
+    text = cell.removeprefix("./" if path else "'")
+    return text if _FORMULA.match(text) else cell
+
+
+def _split(text: str, separator: str) -> Iterator[Row]:
+    lines: Iterator[str] = io.StringIO(text)
+    if separator == " ":
+        lines = (line.replace("\t", " ") for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for record in reader:
+            cells = [cell.strip() for cell in record]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Row(line, tuple(cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise csv.Error(f"line {line}: {error}") from error
+
+
+def _fit(text: str, separator: str, columns: Collection[str]) -> tuple[int, int, int]:
+    """How well a separator splits the first rows: into known names, into numbers, or at all."""
+    try:
+        rows = list(islice(_split(text, separator), SAMPLE_ROWS))
+    except csv.Error:
+        return (0, 0, 0)
+    top = _named_header(rows, columns)
+    split = [row for row in rows[_first_data_row(rows) :] if len(row.cells) > 1]
+    return (
+        0 if top is None else _known_names(rows[top], columns),
+        sum(all(map(is_number, row.cells)) for row in split),
+        len(split),
+    )
+
+
+def _names(row: Row) -> tuple[str, ...]:
+    return tuple(cell.lower() for cell in row.cells)
+
+
+def _known_names(row: Row, columns: Collection[str]) -> int:
+    return sum(name in columns for name in set(_names(row)))
+
+
+def _named_header(rows: list[Row], columns: Collection[str]) -> int | None:
+    """The index of the row with the most known names; one alone may be chance, as in a title."""
+    counts = [_known_names(row, columns) for row in rows]
+    return counts.index(max(counts)) if max(counts, default=0) > 1 else None
+
+
+def _mostly_numbers(row: Row) -> bool:
+    return 2 * sum(map(is_number, row.cells)) > sum(map(bool, row.cells))
+
+
+def _first_data_row(rows: list[Row]) -> int:
+    """The index of the first row past any titles: words above numbers, or lone cells above more."""
+    numeric = bool(rows) and _mostly_numbers(rows[-1])
+    for index, row in enumerate(rows):
+        if is_number(row.cells[0]) or (_mostly_numbers(row) if numeric else len(row.cells) > 1):
+            return index
+    return 0
