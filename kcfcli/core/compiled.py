@@ -1,0 +1,122 @@
+"""The decorators that compile our kernels with numba, and the cache that keeps the result."""
+
+import contextlib
+import functools
+import getpass
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching
+
+logger = logging.getLogger(__name__)
+
+_CORE = Path(__file__).parent
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile an entry point that releases the GIL and works only in the arrays it is given."""
+    return _cached(_compile(function, nogil=True, _nrt=False))
+
+
+def allocating_kernel(function: Callable[..., Any]) -> Any:
+    """Compile an entry point that may create arrays, at the price of reference counting."""
+    return _cached(_compile(function, nogil=True, _nrt=True))
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a step into each kernel that calls it. Python can't call it."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """Like `inline`, for a long step: one copy serves all callers, which compiles sooner."""
+    return _compile(function, forceinline=False, no_cpython_wrapper=True, _nrt=False)
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    # NumPy's error model drops the zero test from every division.
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    return numba.njit(function, **options)
+
+
+def _cached(dispatcher: Any) -> Any:
+    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every run.
+        dispatcher._cache = _Cache(dispatcher.py_func)
+    return dispatcher
+
+
+@functools.cache
+def _source_digest(folder: Path) -> bytes:
+    sources = [Path(__file__), *sorted(_CORE.glob("lanes/*.py")), *sorted(folder.glob("*.py"))]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    logger.info("Compiling kernels for this processor; later runs start at once.")
+
+
+class _FolderStamp:
+    """Numba watches only a kernel's own file, though its steps may come from the files beside."""
+
+    _py_file: str
+
+    def get_source_stamp(self) -> bytes:
+        return _source_digest(Path(self._py_file).parent)
+
+
+class _ChosenLocator(_FolderStamp, caching.UserProvidedCacheLocator):
+    """The folder that NUMBA_CACHE_DIR names."""
+
+
+class _PackageLocator(_FolderStamp, caching.InTreeCacheLocator):
+    """The package's own `__pycache__`."""
+
+
+class _HomeLocator(_FolderStamp, caching.UserWideCacheLocator):
+    """The user's cache folder."""
+
+
+class _TemporaryLocator(_HomeLocator):
+    """A private temporary folder, for a read-only install with no writable home."""
+
+    def get_cache_path(self) -> str:
+        return str(self._root() / self.get_suitable_cache_subpath(self._py_file))
+
+    def ensure_cache_path(self) -> None:
+        root = self._root()
+        root.mkdir(mode=0o700, exist_ok=True)
+        status = root.lstat()
+        # The cache holds code that we run, so nobody else may be able to write to it.
+        if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o077):
+            raise PermissionError(root)
+        super().ensure_cache_path()
+
+    @staticmethod
+    def _root() -> Path:
+        user = os.getuid() if hasattr(os, "getuid") else getpass.getuser()
+        return Path(tempfile.gettempdir()) / f"kcf-kernels-{user}"
+
+
+class _CacheImpl(caching.CompileResultCacheImpl):
+    _locator_classes = [_ChosenLocator, _PackageLocator, _HomeLocator, _TemporaryLocator]  # noqa: RUF012
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _CacheImpl
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        compiled = super().load_overload(sig, target_context)
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # A full disk costs the next run a compile, no more.
+            super().save_overload(sig, data)

@@ -1,0 +1,69 @@
+"""Sixteen numbers at a time inside numba kernels.
+
+A `Lanes` value holds 16 float32, int32 or boolean numbers and lives in registers: one with
+AVX-512, two with AVX2, four with NEON. Operators work lane by lane, and a scalar operand is
+repeated in the lanes' own type, so this smooths a row:
+
+    for x in range(0, width, LANES):
+        store(out, y, x, 0.5 * load(image, y, x) + 0.25 * (load(image, y, x - 1) + ...))
+
+Unlike a loop left to the auto-vectoriser, such code has no overlap checks and no scalar tail, and
+it can't silently fall back to one number at a time. Nothing is bounds-checked and a negative index
+does not wrap: arrays need margins, as `padded` gives.
+"""
+
+from kcfcli.core.lanes.arithmetic import (
+    all_lanes,
+    any_lane,
+    floor,
+    highest,
+    lane_index,
+    lowest,
+    mask_bits,
+    maximum,
+    minimum,
+    reinterpret,
+    rint,
+    splat,
+    sqrt,
+    to_float,
+    to_int,
+    total,
+    where,
+)
+from kcfcli.core.lanes.memory import aligned_zeros, gather, load, padded, padded_width, store
+from kcfcli.core.lanes.shuffles import lane, merge, pick, shifted, transpose
+from kcfcli.core.lanes.vector import LANES, Lanes
+
+__all__ = [
+    "LANES",
+    "Lanes",
+    "aligned_zeros",
+    "all_lanes",
+    "any_lane",
+    "floor",
+    "gather",
+    "highest",
+    "lane",
+    "lane_index",
+    "load",
+    "lowest",
+    "mask_bits",
+    "maximum",
+    "merge",
+    "minimum",
+    "padded",
+    "padded_width",
+    "pick",
+    "reinterpret",
+    "rint",
+    "shifted",
+    "splat",
+    "sqrt",
+    "store",
+    "to_float",
+    "to_int",
+    "total",
+    "transpose",
+    "where",
+]

@@ -1,0 +1,126 @@
+"""Moving lanes to and from arrays, and making arrays that suit them.
+
+The arrays are float32, int32 or uint8, with a contiguous last axis and any other strides.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numpy.typing import DTypeLike
+
+from kcfcli.core.lanes.vector import (
+    FLOATS,
+    I32,
+    INTS,
+    LANES,
+    MASK,
+    VECTOR,
+    as_lanes,
+    call_llvm,
+    primitive,
+)
+
+_CACHE_LINE = 64
+_BYTE = ir.IntType(8)
+_BYTES = ir.VectorType(_BYTE, LANES)
+_KINDS = {types.float32: FLOATS, types.int32: INTS, types.uint8: INTS}
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Return zeros that start on a cache line, so that no whole load straddles two."""
+    size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def padded_width(width: int) -> int:
+    """Return the length of a row of whole loads with at least LANES of margin on each side."""
+    # An odd number of loads keeps the rows of one column out of each other's cache sets.
+    return ((-(-width // LANES) + 2) | 1) * LANES
+
+
+def padded(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Return zeros whose rows are aligned and have the margins of `padded_width`."""
+    *leading, width = shape
+    return aligned_zeros((*leading, padded_width(width)), dtype)[..., LANES : LANES + width]
+
+
+def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any, list[Any]]:
+    """Return the address that the scalar indices give, the lanes' byte offsets and the rest."""
+    array_type, argument_types = signature.args
+    array = context.make_array(array_type)(context, builder, values[0])
+    strides = cgutils.unpack_tuple(builder, array.strides)
+    strides[-1] = strides[-1].type(array_type.dtype.bitwidth // 8)
+    arguments = list(zip(cgutils.unpack_tuple(builder, values[1]), argument_types, strict=True))
+    address, offsets = builder.bitcast(array.data, _BYTE.as_pointer()), VECTOR[INTS](None)
+    for (index, index_type), stride in zip(arguments, strides, strict=False):
+        if index_type == INTS:
+            stride = as_lanes(context, builder, stride, types.intp, INTS)
+            offsets = builder.add(offsets, builder.mul(index, stride))
+        else:
+            index = context.cast(builder, index, index_type, types.intp)
+            address = builder.gep(address, [builder.mul(index, stride)])
+    return address, offsets, arguments[array_type.ndim :]
+
+
+def _signature(result: Any, array: Any, arguments: Any, count: int, *indices: type) -> Any:
+    fits = len(arguments) == count and all(isinstance(i, indices) for i in arguments[: array.ndim])
+    return result(array, types.StarArgTuple.from_types(arguments)) if fits else None
+
+
+@primitive
+def load(_: Any, array: Any, *index: Any) -> Any:
+    """`load(image, y, x)` is `image[y, x:x + 16]`. Bytes widen to int32."""
+    kind = _KINDS[array.dtype]
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, _, _ = _locate(context, builder, signature, values)
+        stored = _BYTES if array.dtype == types.uint8 else VECTOR[kind]
+        value = builder.load(builder.bitcast(address, stored.as_pointer()), align=1)
+        return builder.zext(value, VECTOR[kind])
+
+    signature = _signature(kind, array, index, array.ndim, types.Integer)
+    return signature and (signature, lower)
+
+
+@primitive
+def store(_: Any, array: Any, *index_and_value: Any) -> Any:
+    """`store(image, y, x, value)` sets `image[y, x:x + 16]`. Bytes take the low 8 bits."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, _, [(value, given)] = _locate(context, builder, signature, values)
+        value = as_lanes(context, builder, value, given, _KINDS[array.dtype])
+        if array.dtype == types.uint8:
+            value = builder.trunc(value, _BYTES)
+        builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    signature = _signature(types.none, array, index_and_value, array.ndim + 1, types.Integer)
+    return signature and (signature, lower)
+
+
+@primitive
+def gather(_: Any, array: Any, *index: Any) -> Any:
+    """`gather(image, ys, xs)` is `image[ys, xs]`, for any mix of integer lanes and scalars.
+
+    From a uint8 array each lane gets the four bytes that start there, the first one lowest.
+    """
+    kind = _KINDS[array.dtype]
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, offsets, _ = _locate(context, builder, signature, values)
+        addresses = builder.gep(address, [offsets], source_etype=_BYTE)
+        addresses.type = ir.VectorType(address.type, LANES)  # llvmlite infers a scalar.
+        pointers = ir.VectorType(VECTOR[kind].element.as_pointer(), LANES)
+        name = f"masked.gather.v{LANES}{'f32' if kind == FLOATS else 'i32'}.v{LANES}p0"
+        everywhere, unused = VECTOR[MASK]([1] * LANES), VECTOR[kind](None)
+        arguments = [builder.bitcast(addresses, pointers), I32(1), everywhere, unused]
+        return call_llvm(builder, name, VECTOR[kind], arguments)
+
+    signature = _signature(kind, array, index, array.ndim, types.Integer, type(INTS))
+    return signature and (signature, lower)

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+from kcfcli.core import lanes
+from kcfcli.core.compiled import kernel
+from kcfcli.core.lanes import LANES, load, padded, store
+
+
+@pytest.fixture
+def floats():
+    return np.random.default_rng(0).normal(0, 9, (16, LANES)).astype(np.float32)
+
+
+@kernel
+def arithmetic(given, out):
+    a, b = load(given, 0, 0), load(given, 1, 0)
+    running = lanes.splat(1.0)
+    running += a
+    store(out, 0, 0, (2 - a) * b + running / 4)
+    store(out, 1, 0, lanes.sqrt(abs(-a)))
+    store(out, 2, 0, lanes.where((a < b) & ~(b >= 3) | (a == 0), a, -1))
+    store(out, 3, 0, lanes.minimum(lanes.maximum(a, -2), b))
+    store(out, 4, 0, lanes.floor(a) + lanes.rint(b))
+    store(out, 5, 0, lanes.to_float((lanes.to_int(a) * 3 + lanes.lane_index() << 2 >> 1) & 255))
+    store(out, 6, 0, lanes.reinterpret(lanes.reinterpret(a) & 0x7FFFFFFF))
+    return lanes.total(a), lanes.lowest(a), lanes.highest(lanes.to_int(a)), lanes.lane(a, 3)
+
+
+def test_arithmetic_matches_numpy(floats):
+    out = np.zeros((7, LANES), np.float32)
+    reduced = arithmetic(floats, out)
+    a, b = floats[:2]
+    expected = [
+        (2 - a) * b + (1 + a) / 4,
+        np.sqrt(abs(a)),
+        np.where((a < b) & (b < 3), a, -1),
+        np.minimum(np.maximum(a, -2), b),
+        np.floor(a) + np.rint(b),
+        (a.astype(int) * 3 + np.arange(LANES)) * 2 & 255,
+        abs(a),
+    ]
+    np.testing.assert_allclose(out, expected, rtol=1e-5)
+    np.testing.assert_allclose(reduced, [a.sum(), a.min(), int(a.max()), a[3]], rtol=1e-5)
+
+
+@kernel
+def below(limit):
+    mask = lanes.lane_index() < limit
+    return lanes.mask_bits(mask), lanes.any_lane(mask), lanes.all_lanes(mask)
+
+
+def test_masks_reduce_to_bits():
+    assert below(0) == (0, False, False)
+    assert below(3) == (7, True, False)
+    assert below(16) == (65535, True, True)
+
+
+@kernel
+def rearrange(given, indices, out):
+    a, b, order = load(given, 0, 0), load(given, 1, 0), load(indices, 0)
+    store(out, 0, 0, lanes.pick(a, order))
+    store(out, 1, 0, lanes.shifted(a, b, 5))
+    store(out, 2, 0, lanes.gather(given, order, 15 - order) + lanes.gather(given, 2, order))
+    c, d, e = load(given, 2, 0), load(given, 3, 0), load(given, 4, 0)
+    interleaved = lanes.transpose((a, b, c, d))
+    ranked = lanes.merge(lanes.merge((a,), (b,)), lanes.merge(lanes.merge((c,), (d,)), (e,)))
+    for i in range(4):
+        store(out, 3 + i, 0, interleaved[i])
+    for i in range(5):
+        store(out, 7 + i, 0, ranked[i])
+
+
+def test_rearrangements_match_numpy(floats):
+    order = np.random.default_rng(1).integers(0, LANES, LANES, np.int32)
+    out = np.zeros((12, LANES), np.float32)
+    rearrange(floats, order, out)
+    np.testing.assert_array_equal(out[0], floats[0, order])
+    np.testing.assert_array_equal(out[1], floats.ravel()[5:21])
+    np.testing.assert_array_equal(out[2], floats[order, 15 - order] + floats[2, order])
+    np.testing.assert_array_equal(out[3:7].ravel(), floats[:4].T.ravel())
+    np.testing.assert_array_equal(out[7:], np.sort(floats[:5], axis=0))
+
+
+@kernel
+def add_neighbours(image):
+    second_bytes = lanes.gather(image, 0, lanes.lane_index()) >> 8 & 255
+    store(image, 1, 0, load(image, 0, -1) + second_bytes)
+
+
+def test_bytes_widen_and_margins_are_readable():
+    image = padded((2, LANES), np.uint8)
+    image[0] = np.arange(1, 17) * 7
+    add_neighbours(image)
+    np.testing.assert_array_equal(image[1], np.convolve(image[0], [1, 0, 1], "same"))
+
+
+def test_padded_rows_are_aligned():
+    image = padded((3, 5, 37))
+    assert image.shape == (3, 5, 37)
+    assert [image.ctypes.data % 64, image.strides[1] % 64] == [0, 0]
