@@ -8,6 +8,7 @@ import numpy as np
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.tracking.box import Box, Result
+from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
 
 MAX_BOX_IN_FRAMES = 4
@@ -16,7 +17,7 @@ MAX_BOX_IN_FRAMES = 4
 class Method(Protocol):
     """A tracking algorithm, started on a frame and a box."""
 
-    def update(self, frame: np.ndarray) -> Result: ...
+    def update(self, pixels: Pixels) -> Result: ...
 
 
 class Tracker:
@@ -52,7 +53,7 @@ class Tracker:
         self.first_box = Box.checked(box)
         self._size = first_frame.shape[:2]
         _check_placement(self.first_box, *self._size)
-        self._method = _start(first_frame, self.first_box, self.settings)
+        self._method = _start(Pixels.of(first_frame), self.first_box, self.settings)
 
     def update(self, frame: np.ndarray) -> Result:
         """Find the target in the next frame, which must have the first frame's size."""
@@ -62,7 +63,7 @@ class Tracker:
                 f"A frame is {frame.shape[1]}x{frame.shape[0]} but the first was"
                 f" {self._size[1]}x{self._size[0]}; give frames of one size."
             )
-        return self._method.update(frame)
+        return self._method.update(Pixels.of(frame))
 
 
 def warm_up(settings: TrackerSettings) -> None:
@@ -73,10 +74,10 @@ def warm_up(settings: TrackerSettings) -> None:
         tracker.update(shown)
 
 
-def _start(frame: np.ndarray, box: Box, settings: TrackerSettings) -> Method:
+def _start(pixels: Pixels, box: Box, settings: TrackerSettings) -> Method:
     from kcfcli.core.tracking.classic import Classic
 
-    return Classic(frame, box, settings)
+    return Classic(pixels, box, settings)
 
 
 def _check_frame(frame: np.ndarray) -> None:
