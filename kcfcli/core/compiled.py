@@ -108,8 +108,34 @@ class _CacheImpl(caching.CompileResultCacheImpl):
     _locator_classes = [_ChosenLocator, _PackageLocator, _HomeLocator, _TemporaryLocator]  # noqa: RUF012
 
 
+class _CacheFiles(caching.IndexDataCacheFile):
+    """Files named by what they hold.
+
+    Numba numbers them through an index, and two processes that compile at once can cross the
+    numbers. Batch workers and cluster shards do compile at once.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        self._save_data(self._name(key), data)
+
+    def load(self, key: Any) -> Any:
+        try:
+            return self._load_data(self._name(key))
+        except FileNotFoundError:
+            return None
+
+    def _name(self, key: Any) -> str:
+        digest = hashlib.sha256(repr((numba.__version__, self._source_stamp, key)).encode())
+        return f"{Path(self._index_name).stem}.{digest.hexdigest()[:20]}.nbc"
+
+
 class _Cache(caching.FunctionCache):
     _impl_class = _CacheImpl
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         compiled = super().load_overload(sig, target_context)

@@ -1,0 +1,71 @@
+"""The camera's motion between two frames, and the warp that takes it out."""
+
+import math
+
+import numpy as np
+
+from kcfcli.core.compiled import kernel
+from kcfcli.core.lanes import (
+    LANES,
+    any_lane,
+    lane_index,
+    load,
+    rint,
+    splat,
+    store,
+    to_float,
+    to_int,
+    where,
+)
+from kcfcli.core.trajectories.homography import project
+from kcfcli.core.trajectories.sampling import add_window, next_window
+
+BORDER = 5  # Pixels at the edge of the current frame that the warp doesn't read.
+SUBPIXELS = 32
+
+
+def draw_mask(people: np.ndarray | None, mask: np.ndarray) -> None:
+    """Set a mask to 0 inside boxes (n, 4) of left, top, right, bottom, and to 1 elsewhere."""
+    mask[:] = 1
+    if people is not None:
+        for left, top, right, bottom in np.clip(people, -1, max(mask.shape)).tolist():
+            rows = slice(max(math.ceil(top), 0), math.floor(bottom) + 1)
+            mask[rows, max(math.ceil(left), 0) : math.floor(right) + 1] = 0
+
+
+def flow_matches(corners: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """Return x, y, x′, y′ (4, n) for corners (n, 2) carried by a flow (2, height, width)."""
+    matches = np.empty((4, len(corners)), np.float32)
+    _follow(corners, flow, matches)
+    return matches
+
+
+@kernel
+def _follow(corners: np.ndarray, flow: np.ndarray, matches: np.ndarray) -> None:
+    for i in range(len(corners)):
+        for axis in range(2):
+            matches[axis, i] = corners[i, axis]
+            matches[2 + axis, i] = corners[i, axis] + flow[axis, corners[i, 1], corners[i, 0]]
+
+
+@kernel
+def warp_back(previous: np.ndarray, current: np.ndarray, m: np.ndarray, out: np.ndarray) -> None:
+    """Read `current` at m·(x, y), or `previous` at (x, y) where that is near or past the edge.
+
+    The frames are padded uint8. On the grid of 1/32 pixel the float32 sums are exact.
+    """
+    height, width = out.shape
+    h = (m[0, 0], m[0, 1], m[0, 2], m[1, 0], m[1, 1], m[1, 2], m[2, 0], m[2, 1])
+    for y in range(height):
+        for x in range(0, width, LANES):
+            column = to_float(lane_index() + x)
+            to_x, to_y, _ = project(h, column, splat(np.float32(y)))
+            inside = (to_x > BORDER) & (to_x < width - 1 - BORDER) & (column < width)
+            inside &= (to_y > BORDER) & (to_y < height - 1 - BORDER)
+            u = rint(to_x * SUBPIXELS) * (1 / SUBPIXELS) - column
+            v = rint(to_y * SUBPIXELS) * (1 / SUBPIXELS) - y
+            value, pending = splat(0.5), inside
+            while any_lane(pending):
+                window, pending = next_window(pending, x, y, u, v, height)
+                value = add_window(value, current, window)
+            store(out, y, x, where(inside, to_int(value), load(previous, y, x)))

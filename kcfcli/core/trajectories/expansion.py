@@ -1,0 +1,190 @@
+"""Farnebäck's polynomial expansion: the best quadratic around each pixel, at every level."""
+
+import numpy as np
+
+from kcfcli.core.compiled import inline, kernel
+from kcfcli.core.lanes import (
+    LANES,
+    Lanes,
+    floor,
+    gather,
+    lane_index,
+    load,
+    minimum,
+    padded,
+    splat,
+    store,
+    to_float,
+    to_int,
+)
+from kcfcli.core.trajectories.edges import mirror, replicate_margins
+from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level
+
+# The planes of an expansion: f(x, y) ≈ c + b_x·x + b_y·y + a_xx·x² + a_yy·y² + a_xy·xy.
+B_X, B_Y, A_XX, A_YY, A_XY = range(5)
+COEFFICIENTS = 5
+
+RADIUS = 7
+RING = 16  # Rows kept of the blurred level: a power of two above 2 * RADIUS.
+
+
+def gaussian(radius: int, sigma: float) -> np.ndarray:
+    """Return the taps at -radius..radius, with sum 1."""
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return taps / taps.sum()
+
+
+def _fitting_taps() -> np.ndarray:
+    """Return the filters, at 0..RADIUS, that give a quadratic's mean, slope and curvature."""
+    t, weight = np.arange(-RADIUS, RADIUS + 1), gaussian(RADIUS, 1.5)
+    m2, m4 = weight @ t**2, weight @ t**4
+    taps = np.array([weight, weight * t / m2, weight * (t**2 - m2) / (m4 - m2**2)], np.float32)
+    return taps[:, RADIUS:].copy()
+
+
+MEAN, SLOPE, CURVATURE = _fitting_taps()
+
+
+class Expander:
+    """Expands grey frames of one size. Not for two threads at once."""
+
+    def __init__(self, levels: Levels) -> None:
+        sigmas = (levels.scales.astype(float) - 1) / 2
+        self._radii = np.maximum(np.rint(5 * sigmas).astype(np.int64) // 2, 1)
+        # A zero on each side lets `_smooth_columns` blend two shifted copies of the taps.
+        self._taps = np.zeros((len(sigmas), 2 * self._radii.max() + 3), np.float32)
+        for taps, radius, sigma in zip(self._taps, self._radii, sigmas, strict=True):
+            taps[1 : 2 * radius + 2] = gaussian(radius, sigma) if sigma else (0.25, 0.5, 0.25)
+        width = levels.shapes[0, 1]
+        self._scratch = padded((RING + 5, width + 2 * self._radii.max() + 5 * LANES))
+
+    def expand(self, grey: np.ndarray, expansion: Pyramid) -> None:
+        """Fill a pyramid of COEFFICIENTS planes from a padded uint8 frame."""
+        _expand(grey, self._taps, self._radii, self._scratch, expansion)
+
+
+@kernel
+def _expand(
+    grey: np.ndarray, taps: np.ndarray, radii: np.ndarray, scratch: np.ndarray, expansion: Pyramid
+) -> None:
+    """Make each level a row at a time, and fit a row as soon as its neighbours exist."""
+    blurred, moments, spare = scratch[:RING], scratch[RING : RING + 3], scratch[RING + 3 :]
+    for k in range(len(radii)):
+        coefficients = level(expansion, k)
+        _, height, width = coefficients.shape
+        for y in range(height + RADIUS):
+            if y < height:
+                source_y = (y + 0.5) * grey.shape[0] / height - 0.5
+                _blur_row(grey, source_y, taps[k], radii[k], spare, blurred[y % RING], width)
+            if y >= RADIUS:
+                _fit_columns(blurred, y - RADIUS, height, width, moments)
+                _fit_row(moments, coefficients, y - RADIUS)
+
+
+@inline
+def _blur_row(
+    grey: np.ndarray,
+    source_y: float,
+    taps: np.ndarray,
+    radius: int,
+    spare: np.ndarray,
+    out: np.ndarray,
+    width: int,
+) -> None:
+    """One row of a level: the full-size frame blurred (mirrored) and resized bilinearly."""
+    full_width = grey.shape[1]
+    start = (radius + LANES - 1) // LANES * LANES
+    columns = spare[0]
+    _smooth_columns(grey, source_y, taps, radius, columns, start)
+    for t in range(1, radius + 1):
+        columns[start - t] = columns[start + mirror(-t, full_width)]
+        columns[start + full_width - 1 + t] = columns[
+            start + mirror(full_width - 1 + t, full_width)
+        ]
+
+    smooth = out if width == full_width else spare[1]
+    for x in range(0, full_width, 4 * LANES):
+        a = b = c = d = splat(0.0)
+        for t in range(2 * radius + 1):
+            at, tap = start + x + t - radius, taps[t + 1]
+            a += tap * load(columns, at)
+            b += tap * load(columns, at + LANES)
+            c += tap * load(columns, at + 2 * LANES)
+            d += tap * load(columns, at + 3 * LANES)
+        _store_four(smooth, x, a, b, c, d)
+    if width != full_width:
+        for x in range(0, width, LANES):
+            source_x = (to_float(minimum(lane_index() + x, width - 1)) + 0.5) * (full_width / width)
+            source_x -= 0.5
+            left = floor(source_x)
+            near, far = gather(smooth, to_int(left)), gather(smooth, to_int(left) + 1)
+            store(out, x, near + (source_x - left) * (far - near))
+
+
+@inline
+def _smooth_columns(
+    grey: np.ndarray, source_y: float, taps: np.ndarray, radius: int, out: np.ndarray, start: int
+) -> None:
+    """Blur down the columns at a fractional row, so only the rows that the resize reads."""
+    height, width = grey.shape
+    top = int(source_y)
+    below = np.float32(source_y - top)
+    count = 2 * radius + (2 if below > 0 else 1)
+    for x in range(0, width, 4 * LANES):  # Four sums at once hide the latency of each.
+        a = b = c = d = splat(0.0)
+        for t in range(count):
+            y, tap = mirror(top + t - radius, height), taps[t + 1] + below * (taps[t] - taps[t + 1])
+            a += tap * to_float(load(grey, y, x))
+            b += tap * to_float(load(grey, y, x + LANES))
+            c += tap * to_float(load(grey, y, x + 2 * LANES))
+            d += tap * to_float(load(grey, y, x + 3 * LANES))
+        _store_four(out, start + x, a, b, c, d)
+
+
+@inline
+def _store_four(row: np.ndarray, x: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
+    store(row, x, a)
+    store(row, x + LANES, b)
+    store(row, x + 2 * LANES, c)
+    store(row, x + 3 * LANES, d)
+
+
+@inline
+def _fit_columns(blurred: np.ndarray, y: int, height: int, width: int, moments: np.ndarray) -> None:
+    """The mean, slope and curvature down each column, at row y."""
+    for x in range(0, width, LANES):
+        centre = load(blurred, y % RING, x)
+        mean, slope, curvature = MEAN[0] * centre, splat(0.0), CURVATURE[0] * centre
+        for t in range(1, RADIUS + 1):
+            above = load(blurred, max(y - t, 0) % RING, x)
+            below = load(blurred, min(y + t, height - 1) % RING, x)
+            mean += MEAN[t] * (below + above)
+            slope += SLOPE[t] * (below - above)
+            curvature += CURVATURE[t] * (below + above)
+        store(moments, 0, x, mean)
+        store(moments, 1, x, slope)
+        store(moments, 2, x, curvature)
+    for moment in range(3):
+        replicate_margins(moments[moment], width)
+
+
+@inline
+def _fit_row(moments: np.ndarray, coefficients: np.ndarray, y: int) -> None:
+    """The same three filters along the row: each coefficient is one product of the two fits."""
+    for x in range(0, coefficients.shape[2], LANES):
+        b_x = a_xy = splat(0.0)
+        a_xx = CURVATURE[0] * load(moments, 0, x)
+        b_y, a_yy = MEAN[0] * load(moments, 1, x), MEAN[0] * load(moments, 2, x)
+        for t in range(1, RADIUS + 1):
+            left, right = load(moments, 0, x - t), load(moments, 0, x + t)
+            b_x += SLOPE[t] * (right - left)
+            a_xx += CURVATURE[t] * (right + left)
+            left, right = load(moments, 1, x - t), load(moments, 1, x + t)
+            a_xy += SLOPE[t] * (right - left)
+            b_y += MEAN[t] * (right + left)
+            a_yy += MEAN[t] * (load(moments, 2, x - t) + load(moments, 2, x + t))
+        store(coefficients, B_X, y, x, b_x)
+        store(coefficients, B_Y, y, x, b_y)
+        store(coefficients, A_XX, y, x, a_xx)
+        store(coefficients, A_YY, y, x, a_yy)
+        store(coefficients, A_XY, y, x, a_xy)

@@ -1,0 +1,163 @@
+"""Everything that follows from two neighbouring frames alone, so that pairs can run side by side."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+import cv2
+import numpy as np
+
+from kcfcli.core.compiled import kernel
+from kcfcli.core.lanes import padded
+from kcfcli.core.trajectories import camera, keypoints
+from kcfcli.core.trajectories.corners import CornerFinder
+from kcfcli.core.trajectories.edges import mirror_margins
+from kcfcli.core.trajectories.expansion import COEFFICIENTS, Expander
+from kcfcli.core.trajectories.flow import FlowSolver
+from kcfcli.core.trajectories.homography import fit_homography
+from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level, new_pyramid, view_level
+from kcfcli.core.trajectories.settings import TrajectorySettings
+
+Buffer = TypeVar("Buffer")
+
+
+class Frame(NamedTuple):
+    """One input frame.
+
+    Attributes:
+        number: What its trajectories give as frameNum.
+        grey: uint8 (height, width).
+        people: Boxes (n, 4) of left, top, right, bottom, in which the camera's motion is not sought.
+    """
+
+    number: int
+    grey: np.ndarray
+    people: np.ndarray | None = None
+
+
+class Analysis(NamedTuple):
+    """What a frame gives on its own."""
+
+    grey: Pyramid
+    expansion: Pyramid
+    strength: np.ndarray
+    seedable: np.ndarray
+    keypoints: keypoints.Keypoints | None
+
+
+@dataclass
+class SharedFrame:
+    """A frame that two pairs use; the first to need its analysis makes it."""
+
+    frame: Frame
+    analysis: Analysis | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Motion(NamedTuple):
+    """From the previous frame to the current one. Without stabilisation the two flows are one."""
+
+    number: int
+    previous: Analysis
+    current: Analysis
+    raw: Pyramid
+    stabilised: Pyramid
+    homography: np.ndarray
+
+
+class Stock(Generic[Buffer]):
+    """Hands out used buffers again, as fresh pages cost more than most kernels that fill them."""
+
+    def __init__(self, make: Callable[[], Buffer]) -> None:
+        self._make = make
+        self._spare: list[Buffer] = []
+
+    def take(self) -> Buffer:
+        try:
+            return self._spare.pop()
+        except IndexError:
+            return self._make()
+
+    def give_back(self, buffer: Buffer) -> None:
+        self._spare.append(buffer)
+
+
+class Buffers:
+    """The large arrays that pass between threads."""
+
+    def __init__(self, levels: Levels) -> None:
+        self.greys = Stock(lambda: new_pyramid(levels, 1, np.uint8))
+        self.expansions = Stock(lambda: new_pyramid(levels, COEFFICIENTS))
+        self.strengths = Stock(lambda: padded(tuple(levels.shapes[0])))
+        self.flows = Stock(lambda: new_pyramid(levels, 2))
+
+
+class MotionEstimator:
+    """Works on pairs of frames of one size. Not for two threads at once."""
+
+    def __init__(self, levels: Levels, settings: TrajectorySettings, buffers: Buffers) -> None:
+        self._levels, self._settings, self._buffers = levels, settings, buffers
+        self._expander, self._solver = Expander(levels), FlowSolver(levels)
+        self._corners = CornerFinder(levels, settings.pitch)
+        self._warped = view_level(new_pyramid(levels, 1, np.uint8), 0)[0]
+        self._mask = padded(tuple(levels.shapes[0]), np.uint8)
+
+    def estimate(self, earlier: SharedFrame, later: SharedFrame) -> Motion:
+        """Find the flow, the camera's motion, and the flow again with that taken out."""
+        # The earlier frame is likely to be in another thread's hands, so it comes second.
+        current, previous = self._analysis(later), self._analysis(earlier)
+        raw = self._flow(previous.expansion, current.expansion)
+        if not self._settings.stabilize:
+            return Motion(later.frame.number, previous, current, raw, raw, np.eye(3))
+
+        camera.draw_mask(later.frame.people, self._mask)
+        corners = self._corners.strongest(previous.strength, self._mask)
+        matches = camera.flow_matches(corners, view_level(raw, 0))
+        if previous.keypoints and current.keypoints:
+            extra = keypoints.keypoint_matches(previous.keypoints, current.keypoints)
+            matches = np.hstack([matches, extra])
+        homography = fit_homography(matches, max(self._mask.shape))
+
+        before, after = view_level(previous.grey, 0)[0], view_level(current.grey, 0)[0]
+        camera.warp_back(before, after, homography, self._warped)
+        expansion = self._buffers.expansions.take()
+        self._expander.expand(self._warped, expansion)
+        stabilised = self._flow(previous.expansion, expansion)
+        self._buffers.expansions.give_back(expansion)
+        return Motion(later.frame.number, previous, current, raw, stabilised, homography)
+
+    def _flow(self, previous: Pyramid, current: Pyramid) -> Pyramid:
+        flow = self._buffers.flows.take()
+        self._solver.solve(previous, current, flow)
+        return flow
+
+    def _analysis(self, shared: SharedFrame) -> Analysis:
+        with shared.lock:
+            if shared.analysis is None:
+                shared.analysis = self._analyse(shared.frame)
+            return shared.analysis
+
+    def _analyse(self, frame: Frame) -> Analysis:
+        grey, expansion = self._buffers.greys.take(), self._buffers.expansions.take()
+        images = [view_level(grey, k)[0] for k in range(len(self._levels.scales))]
+        images[0][:] = frame.grey
+        for finer, coarser in zip(images, images[1:], strict=False):
+            cv2.resize(finer, coarser.shape[::-1], coarser)
+        _mirror_rows(grey)
+        self._expander.expand(images[0], expansion)
+        strength = self._buffers.strengths.take()
+        seedable = self._corners.measure(grey, strength)
+        features = None
+        if self._settings.keypoints:
+            camera.draw_mask(frame.people, self._mask)
+            features = keypoints.detect(images[0], self._mask, self._settings.keypoints)
+        return Analysis(grey, expansion, strength, seedable, features)
+
+
+@kernel
+def _mirror_rows(grey: Pyramid) -> None:
+    for k in range(len(grey.layout)):
+        image = level(grey, k)[0]
+        for y in range(len(image)):
+            mirror_margins(image[y], image.shape[1])
