@@ -31,16 +31,28 @@ from kcfcli.core.lanes.arithmetic import (
     total,
     where,
 )
-from kcfcli.core.lanes.memory import aligned_zeros, gather, load, padded, padded_width, store
+from kcfcli.core.lanes.filters import across, down, even_filter, odd_filter
+from kcfcli.core.lanes.memory import (
+    aligned_zeros,
+    gather,
+    load,
+    padded,
+    padded_width,
+    prefetch,
+    store,
+)
 from kcfcli.core.lanes.shuffles import lane, merge, pick, shifted, transpose
 from kcfcli.core.lanes.vector import LANES, Lanes
 
 __all__ = [
     "LANES",
     "Lanes",
+    "across",
     "aligned_zeros",
     "all_lanes",
     "any_lane",
+    "down",
+    "even_filter",
     "floor",
     "gather",
     "highest",
@@ -52,9 +64,11 @@ __all__ = [
     "maximum",
     "merge",
     "minimum",
+    "odd_filter",
     "padded",
     "padded_width",
     "pick",
+    "prefetch",
     "reinterpret",
     "rint",
     "shifted",

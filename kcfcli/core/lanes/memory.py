@@ -27,7 +27,7 @@ from kcfcli.core.lanes.vector import (
 _CACHE_LINE = 64
 _BYTE = ir.IntType(8)
 _BYTES = ir.VectorType(_BYTE, LANES)
-_KINDS = {types.float32: FLOATS, types.int32: INTS, types.uint8: INTS}
+KINDS = {types.float32: FLOATS, types.int32: INTS, types.uint8: INTS}
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
@@ -50,9 +50,9 @@ def padded(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
     return aligned_zeros((*leading, padded_width(width)), dtype)[..., LANES : LANES + width]
 
 
-def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any, list[Any]]:
+def locate(context: Any, builder: Any, given: Any, values: Any) -> tuple[Any, Any, list[Any]]:
     """Return the address that the scalar indices give, the lanes' byte offsets and the rest."""
-    array_type, argument_types = signature.args
+    array_type, argument_types = given
     array = context.make_array(array_type)(context, builder, values[0])
     strides = cgutils.unpack_tuple(builder, array.strides)
     strides[-1] = strides[-1].type(array_type.dtype.bitwidth // 8)
@@ -68,21 +68,34 @@ def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[An
     return address, offsets, arguments[array_type.ndim :]
 
 
+def emit_load(builder: Any, array: Any, address: Any, shift: int = 0) -> Any:
+    """Load lanes `shift` elements after an address in an array of the given type."""
+    vector = VECTOR[KINDS[array.dtype]]
+    stored = _BYTES if array.dtype == types.uint8 else vector
+    address = builder.gep(address, [I32(shift * array.dtype.bitwidth // 8)])
+    return builder.zext(
+        builder.load(builder.bitcast(address, stored.as_pointer()), align=1), vector
+    )
+
+
+def indexed(arguments: Any) -> Any:
+    """Return the type under which numba passes `*arguments`."""
+    return types.StarArgTuple.from_types(arguments)
+
+
 def _signature(result: Any, array: Any, arguments: Any, count: int, *indices: type) -> Any:
     fits = len(arguments) == count and all(isinstance(i, indices) for i in arguments[: array.ndim])
-    return result(array, types.StarArgTuple.from_types(arguments)) if fits else None
+    return result(array, indexed(arguments)) if fits else None
 
 
 @primitive
 def load(_: Any, array: Any, *index: Any) -> Any:
     """`load(image, y, x)` is `image[y, x:x + 16]`. Bytes widen to int32."""
-    kind = _KINDS[array.dtype]
+    kind = KINDS[array.dtype]
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, _, _ = _locate(context, builder, signature, values)
-        stored = _BYTES if array.dtype == types.uint8 else VECTOR[kind]
-        value = builder.load(builder.bitcast(address, stored.as_pointer()), align=1)
-        return builder.zext(value, VECTOR[kind])
+        address, _, _ = locate(context, builder, signature.args, values)
+        return emit_load(builder, array, address)
 
     signature = _signature(kind, array, index, array.ndim, types.Integer)
     return signature and (signature, lower)
@@ -93,8 +106,8 @@ def store(_: Any, array: Any, *index_and_value: Any) -> Any:
     """`store(image, y, x, value)` sets `image[y, x:x + 16]`. Bytes take the low 8 bits."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, _, [(value, given)] = _locate(context, builder, signature, values)
-        value = as_lanes(context, builder, value, given, _KINDS[array.dtype])
+        address, _, [(value, given)] = locate(context, builder, signature.args, values)
+        value = as_lanes(context, builder, value, given, KINDS[array.dtype])
         if array.dtype == types.uint8:
             value = builder.trunc(value, _BYTES)
         builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
@@ -105,15 +118,29 @@ def store(_: Any, array: Any, *index_and_value: Any) -> Any:
 
 
 @primitive
+def prefetch(_: Any, array: Any, *index: Any) -> Any:
+    """Start fetching what `load` would read. An index outside the array is harmless."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, _, _ = locate(context, builder, signature.args, values)
+        for_reading, keep, data = I32(0), I32(3), I32(1)
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), [address, for_reading, keep, data])
+        return context.get_dummy_value()
+
+    signature = _signature(types.none, array, index, array.ndim, types.Integer)
+    return signature and (signature, lower)
+
+
+@primitive
 def gather(_: Any, array: Any, *index: Any) -> Any:
     """`gather(image, ys, xs)` is `image[ys, xs]`, for any mix of integer lanes and scalars.
 
     From a uint8 array each lane gets the four bytes that start there, the first one lowest.
     """
-    kind = _KINDS[array.dtype]
+    kind = KINDS[array.dtype]
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, offsets, _ = _locate(context, builder, signature, values)
+        address, offsets, _ = locate(context, builder, signature.args, values)
         addresses = builder.gep(address, [offsets], source_etype=_BYTE)
         addresses.type = ir.VectorType(address.type, LANES)  # llvmlite infers a scalar.
         pointers = ir.VectorType(VECTOR[kind].element.as_pointer(), LANES)

@@ -18,7 +18,7 @@ from kcfcli.core.lanes import (
     where,
 )
 from kcfcli.core.trajectories.homography import project
-from kcfcli.core.trajectories.sampling import add_window, next_window
+from kcfcli.core.trajectories.sampling import add_window, pending_shift, place_window
 
 BORDER = 5  # Pixels at the edge of the current frame that the warp doesn't read.
 SUBPIXELS = 32
@@ -66,6 +66,7 @@ def warp_back(previous: np.ndarray, current: np.ndarray, m: np.ndarray, out: np.
             v = rint(to_y * SUBPIXELS) * (1 / SUBPIXELS) - y
             value, pending = splat(0.5), inside
             while any_lane(pending):
-                window, pending = next_window(pending, x, y, u, v, height)
+                near_u, near_v = pending_shift(pending, u, v)
+                window, pending = place_window(pending, x, y, u, v, near_u, near_v, height, width)
                 value = add_window(value, current, window)
             store(out, y, x, where(inside, to_int(value), load(previous, y, x)))

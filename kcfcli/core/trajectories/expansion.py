@@ -6,11 +6,15 @@ from kcfcli.core.compiled import inline, kernel
 from kcfcli.core.lanes import (
     LANES,
     Lanes,
+    across,
+    down,
+    even_filter,
     floor,
     gather,
     lane_index,
     load,
     minimum,
+    odd_filter,
     padded,
     splat,
     store,
@@ -25,7 +29,8 @@ B_X, B_Y, A_XX, A_YY, A_XY = range(5)
 COEFFICIENTS = 5
 
 RADIUS = 7
-RING = 16  # Rows kept of the blurred level: a power of two above 2 * RADIUS.
+SPAN = 2 * RADIUS + 1
+RING = 16  # Rows kept of the blurred level: a power of two, at least SPAN.
 
 
 def gaussian(radius: int, sigma: float) -> np.ndarray:
@@ -34,12 +39,12 @@ def gaussian(radius: int, sigma: float) -> np.ndarray:
     return taps / taps.sum()
 
 
-def _fitting_taps() -> np.ndarray:
+def _fitting_taps() -> list[tuple[float, ...]]:
     """Return the filters, at 0..RADIUS, that give a quadratic's mean, slope and curvature."""
     t, weight = np.arange(-RADIUS, RADIUS + 1), gaussian(RADIUS, 1.5)
     m2, m4 = weight @ t**2, weight @ t**4
-    taps = np.array([weight, weight * t / m2, weight * (t**2 - m2) / (m4 - m2**2)], np.float32)
-    return taps[:, RADIUS:].copy()
+    taps = weight, weight * t / m2, weight * (t**2 - m2) / (m4 - m2**2)
+    return [tuple(each[RADIUS:].tolist()) for each in taps]
 
 
 MEAN, SLOPE, CURVATURE = _fitting_taps()
@@ -153,17 +158,10 @@ def _store_four(row: np.ndarray, x: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes)
 def _fit_columns(blurred: np.ndarray, y: int, height: int, width: int, moments: np.ndarray) -> None:
     """The mean, slope and curvature down each column, at row y."""
     for x in range(0, width, LANES):
-        centre = load(blurred, y % RING, x)
-        mean, slope, curvature = MEAN[0] * centre, splat(0.0), CURVATURE[0] * centre
-        for t in range(1, RADIUS + 1):
-            above = load(blurred, max(y - t, 0) % RING, x)
-            below = load(blurred, min(y + t, height - 1) % RING, x)
-            mean += MEAN[t] * (below + above)
-            slope += SLOPE[t] * (below - above)
-            curvature += CURVATURE[t] * (below + above)
-        store(moments, 0, x, mean)
-        store(moments, 1, x, slope)
-        store(moments, 2, x, curvature)
+        column = down(SPAN, blurred, y - RADIUS, height - 1, x)
+        store(moments, 0, x, even_filter(MEAN, column))
+        store(moments, 1, x, odd_filter(SLOPE, column))
+        store(moments, 2, x, even_filter(CURVATURE, column))
     for moment in range(3):
         replicate_margins(moments[moment], width)
 
@@ -172,19 +170,10 @@ def _fit_columns(blurred: np.ndarray, y: int, height: int, width: int, moments: 
 def _fit_row(moments: np.ndarray, coefficients: np.ndarray, y: int) -> None:
     """The same three filters along the row: each coefficient is one product of the two fits."""
     for x in range(0, coefficients.shape[2], LANES):
-        b_x = a_xy = splat(0.0)
-        a_xx = CURVATURE[0] * load(moments, 0, x)
-        b_y, a_yy = MEAN[0] * load(moments, 1, x), MEAN[0] * load(moments, 2, x)
-        for t in range(1, RADIUS + 1):
-            left, right = load(moments, 0, x - t), load(moments, 0, x + t)
-            b_x += SLOPE[t] * (right - left)
-            a_xx += CURVATURE[t] * (right + left)
-            left, right = load(moments, 1, x - t), load(moments, 1, x + t)
-            a_xy += SLOPE[t] * (right - left)
-            b_y += MEAN[t] * (right + left)
-            a_yy += MEAN[t] * (load(moments, 2, x - t) + load(moments, 2, x + t))
-        store(coefficients, B_X, y, x, b_x)
-        store(coefficients, B_Y, y, x, b_y)
-        store(coefficients, A_XX, y, x, a_xx)
-        store(coefficients, A_YY, y, x, a_yy)
-        store(coefficients, A_XY, y, x, a_xy)
+        means = across(RADIUS, moments, 0, x)
+        store(coefficients, B_X, y, x, odd_filter(SLOPE, means))
+        store(coefficients, A_XX, y, x, even_filter(CURVATURE, means))
+        slopes = across(RADIUS, moments, 1, x)
+        store(coefficients, B_Y, y, x, even_filter(MEAN, slopes))
+        store(coefficients, A_XY, y, x, odd_filter(SLOPE, slopes))
+        store(coefficients, A_YY, y, x, even_filter(MEAN, across(RADIUS, moments, 2, x)))

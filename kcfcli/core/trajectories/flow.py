@@ -6,7 +6,10 @@ from kcfcli.core.compiled import inline, kernel
 from kcfcli.core.lanes import (
     LANES,
     Lanes,
+    across,
     any_lane,
+    down,
+    even_filter,
     floor,
     lane,
     lane_index,
@@ -15,26 +18,28 @@ from kcfcli.core.lanes import (
     minimum,
     padded,
     pick,
+    prefetch,
     splat,
     store,
     to_float,
     to_int,
     where,
 )
-from kcfcli.core.trajectories.edges import clamp, replicate_margins
-from kcfcli.core.trajectories.expansion import A_XX, A_XY, A_YY, B_X, B_Y, gaussian
+from kcfcli.core.trajectories.edges import replicate_margins
+from kcfcli.core.trajectories.expansion import A_XX, A_XY, A_YY, B_X, B_Y, COEFFICIENTS, gaussian
 from kcfcli.core.trajectories.median import median_filter
 from kcfcli.core.trajectories.pyramid import SCALE_STEP, Levels, Pyramid, level, new_pyramid
-from kcfcli.core.trajectories.sampling import add_window, next_window
+from kcfcli.core.trajectories.sampling import add_window, pending_shift, place_window
 
 REFINEMENTS = 2
 RADIUS = 5
-WINDOW = gaussian(RADIUS, 1.5)[RADIUS:].astype(np.float32)
+WINDOW = tuple(gaussian(RADIUS, 1.5)[RADIUS:].tolist())
 EDGE_TRUST = np.array([0.14, 0.14, 0.4472, 0.4472, 0.4472], np.float32)
 
 TERMS = 5  # G_xx, G_xy, G_yy, h_x, h_y of the equations G·flow = h.
 BAND = 4  # Rows solved together, which share most of the rows that they smooth.
-RING = 16  # Rows of equations kept: a power of two, at least BAND + 2 * RADIUS.
+SPAN = BAND + 2 * RADIUS
+RING = 16  # Rows of equations kept: a power of two, at least SPAN.
 
 
 class FlowSolver:
@@ -97,18 +102,18 @@ def _enlarge_row(coarse: np.ndarray, gain: float, field: np.ndarray, y: int) -> 
         return
     source_y = max((y + 0.5) * coarse_height / height - 0.5, 0.0)
     above = int(source_y)
-    below, down = min(above + 1, coarse_height - 1), source_y - above
+    below, lower = min(above + 1, coarse_height - 1), source_y - above
     for x in range(0, width, LANES):
         source_x = (to_float(lane_index() + x) + 0.5) * (coarse_width / width) - 0.5
         source_x = minimum(maximum(source_x, 0.0), coarse_width - 1)
         left = to_int(source_x)
-        start, across = lane(left, 0), source_x - floor(source_x)
+        start, right = lane(left, 0), source_x - floor(source_x)
         for axis in range(2):
-            source = (gain * (1 - down)) * load(coarse, axis, above, start)
-            source += (gain * down) * load(coarse, axis, below, start)
+            source = (gain * (1 - lower)) * load(coarse, axis, above, start)
+            source += (gain * lower) * load(coarse, axis, below, start)
             near = pick(source, left - start)
             far = pick(source, minimum(left + 1, coarse_width - 1) - start)
-            store(field, axis, y, x, near + across * (far - near))
+            store(field, axis, y, x, near + right * (far - near))
 
 
 @inline
@@ -138,14 +143,21 @@ def _equations_row(
             where(inside, 0.0, p_yy),
             where(inside, 0.0, p_xy),
         )
-        pending = inside
-        while any_lane(pending):
-            window, pending = next_window(pending, x, y, u, v, height)
+        pending, middle = inside, min(x + LANES // 2, width - 1)
+        shift_x, shift_y = field[0, y, np.uint64(middle)], field[1, y, np.uint64(middle)]
+        while True:
+            window, pending = place_window(pending, x, y, u, v, shift_x, shift_y, height, width)
             q_x = add_window(q_x, second[B_X], window)
             q_y = add_window(q_y, second[B_Y], window)
             q_xx = add_window(q_xx, second[A_XX], window)
             q_yy = add_window(q_yy, second[A_YY], window)
             q_xy = add_window(q_xy, second[A_XY], window)
+            if not any_lane(pending):
+                break
+            shift_x, shift_y = pending_shift(pending, u, v)
+        for plane in range(COEFFICIENTS):
+            prefetch(first, plane, y + 1, x)
+            prefetch(second, plane, window[1][2] + 1, x)
 
         half = load(trust, x) * (0.5 * row_trust)
         alpha, beta, gamma = half * (p_xx + q_xx), half * (p_yy + q_yy), 0.5 * half * (p_xy + q_xy)
@@ -168,22 +180,13 @@ def _smooth_band(equations: np.ndarray, top: int, height: int, width: int, out: 
     """Smooth down the columns for BAND rows, reading each row of equations once."""
     for term in range(TERMS):
         for x in range(0, width, LANES):
-            a = b = c = d = splat(0.0)
-            for t in range(-RADIUS, BAND + RADIUS):
-                value = load(equations, clamp(top + t, 0, height - 1) % RING, term, x)
-                a, b = _add_tap(a, value, t), _add_tap(b, value, t - 1)
-                c, d = _add_tap(c, value, t - 2), _add_tap(d, value, t - 3)
-            store(out, 0, term, x, a)
-            store(out, 1, term, x, b)
-            store(out, 2, term, x, c)
-            store(out, 3, term, x, d)
+            column = down(SPAN, equations, top - RADIUS, height - 1, term, x)
+            store(out, 0, term, x, even_filter(WINDOW, column[:-3]))
+            store(out, 1, term, x, even_filter(WINDOW, column[1:-2]))
+            store(out, 2, term, x, even_filter(WINDOW, column[2:-1]))
+            store(out, 3, term, x, even_filter(WINDOW, column[3:]))
         for row in range(BAND):
             replicate_margins(out[row, term], width)
-
-
-@inline
-def _add_tap(total: Lanes, value: Lanes, t: int) -> Lanes:
-    return total + WINDOW[abs(t)] * value if abs(t) <= RADIUS else total
 
 
 @inline
@@ -203,7 +206,4 @@ def _solve_row(terms: np.ndarray, field: np.ndarray, y: int) -> None:
 
 @inline
 def _smooth(terms: np.ndarray, term: int, x: int) -> Lanes:
-    total = WINDOW[0] * load(terms, term, x)
-    for t in range(1, RADIUS + 1):
-        total += WINDOW[t] * (load(terms, term, x - t) + load(terms, term, x + t))
-    return total
+    return even_filter(WINDOW, across(RADIUS, terms, term, x))

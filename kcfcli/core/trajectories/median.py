@@ -3,7 +3,8 @@
 import numpy as np
 
 from kcfcli.core.compiled import inline
-from kcfcli.core.lanes import LANES, Lanes, load, merge, store
+from kcfcli.core.lanes import LANES, Lanes, across, merge, store
+from kcfcli.core.trajectories.edges import clamp
 
 BAND = 32  # Rows filtered down one column before the next, so that they stay in cache.
 
@@ -35,7 +36,5 @@ def median_filter(image: np.ndarray, out: np.ndarray) -> None:
 
 @inline
 def _sorted_row(image: np.ndarray, y: int, x: int, height: int) -> tuple[Lanes, ...]:
-    y = min(max(y, 0), height - 1)
-    left = merge((load(image, y, x - 2),), (load(image, y, x - 1),))
-    right = merge((load(image, y, x + 1),), (load(image, y, x + 2),))
-    return merge(merge(left, (load(image, y, x),)), right)
+    a, b, c, d, e = across(2, image, clamp(y, 0, height - 1), x)
+    return merge(merge(merge((a,), (b,)), (c,)), merge((d,), (e,)))

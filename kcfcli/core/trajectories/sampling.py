@@ -16,32 +16,45 @@ from kcfcli.core.lanes import (
     load,
     mask_bits,
     maximum,
-    rint,
     to_float,
-    to_int,
     where,
 )
+from kcfcli.core.trajectories.edges import clamp
 
 # The first column, the three rows and the weights of columns and of rows.
 Window = tuple[int, tuple[int, ...], tuple[Lanes, ...], tuple[Lanes, ...]]
 
 
 @inline
-def next_window(
-    pending: Lanes, x: int, y: int, u: Lanes, v: Lanes, height: int
+def place_window(
+    pending: Lanes,
+    x: int,
+    y: int,
+    u: Lanes,
+    v: Lanes,
+    near_u: float,
+    near_v: float,
+    height: int,
+    width: int,
 ) -> tuple[Window, Lanes]:
-    """Return a window that serves at least one pending lane, and the lanes left pending.
+    """Return the window around one displacement, and the pending lanes that it doesn't serve.
 
     Lane i is to be read at (x + i + u, y + v), which must be inside the image if it is pending.
     """
-    bits = mask_bits(pending)
-    chosen = (trailing_zeros((bits | bits << LANES) >> LANES // 2) + LANES // 2) % LANES
-    shift_x, shift_y = lane(to_int(rint(u)), chosen), lane(to_int(rint(v)), chosen)
+    shift_x = clamp(round(near_u), 1 - LANES - x, width - 1 - x)
+    shift_y = clamp(round(near_v), -y, height - 1 - y)
     dx, dy = u - shift_x, v - shift_y
     served = pending & (maximum(abs(dx), abs(dy)) <= 1)
     rows = (max(y + shift_y - 1, 0), y + shift_y, min(y + shift_y + 1, height - 1))
     window = (x + shift_x - 1, rows, _tent(dx, served), _tent(dy, served))
     return window, pending & ~served
+
+
+@inline
+def pending_shift(pending: Lanes, u: Lanes, v: Lanes) -> tuple[float, float]:
+    """The displacement of the first pending lane."""
+    chosen = trailing_zeros(mask_bits(pending))
+    return lane(u, chosen), lane(v, chosen)
 
 
 @inline
