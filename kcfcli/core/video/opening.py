@@ -1,0 +1,25 @@
+"""From the path that a user gives to its source of frames."""
+
+import stat
+from pathlib import Path
+
+from kcfcli.core.errors import KcfError
+from kcfcli.core.video.file import VideoFile
+from kcfcli.core.video.images import ImageFolder
+from kcfcli.core.video.source import Source
+
+
+def open_video(path: Path) -> Source:
+    """Return the frames of a video file or an image folder, or raise KcfError with the cause."""
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            return ImageFolder(path)
+    except OSError as error:
+        remedy = " Only local files are read; download it first." if ":/" in str(path) else ""
+        raise KcfError(f"Can't read {path}: {error.strerror}.{remedy}") from error
+    if not stat.S_ISREG(status.st_mode):
+        raise KcfError(f"{path} is a pipe or a device; save the video to a file first.")
+    if status.st_size == 0:
+        raise KcfError(f"{path} is an empty file; copy or download the video again.")
+    return VideoFile(path)

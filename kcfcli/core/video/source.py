@@ -1,0 +1,95 @@
+"""What every source of frames provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator
+
+import cv2
+import numpy as np
+
+from kcfcli.core.errors import KcfError
+from kcfcli.core.video.resizing import Size, resized
+
+MAX_SIDE = 8192
+MAX_PIXELS = 8192 * 4320
+DEFAULT_RATE = 25.0  # at which a source with no clock is played
+
+
+class Picture:
+    """One frame, converted to an array only if it is used. Use pictures from one thread.
+
+    Attributes:
+        number: The frame's place in the whole video, from 0.
+        time: Seconds since frame 0, or None if the source has no clock.
+    """
+
+    __slots__ = ("_convert", "_pixels", "number", "time")
+
+    def __init__(self, number: int, time: float | None, convert: Callable[[], np.ndarray]) -> None:
+        self.number, self.time, self._convert = number, time, convert
+        self._pixels: np.ndarray | None = None
+
+    @property
+    def bgr(self) -> np.ndarray:
+        """The (h, w, 3) uint8 image, upright. Its rows may be padded. Copy it before drawing."""
+        if self._pixels is None:
+            self._pixels = self._convert()
+        return self._pixels
+
+    @property
+    def grey(self) -> np.ndarray:
+        """The (h, w) uint8 image. The codec's luma plane would give other trajectories."""
+        return cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY)
+
+
+class Source(ABC):
+    """A sequence of frames of one size.
+
+    Attributes:
+        name: What messages call it.
+        size: The width and height of every picture, which are those of the first.
+        rate: Frames a second on average, or None if the source has no clock.
+        damage: What was found wrong while reading, or None.
+        resized: Whether a frame had to be scaled to the first one's size.
+        is_live: Whether frames come in real time and can't be read again.
+    """
+
+    is_live = False
+
+    def __init__(self, name: str, size: Size, rate: float | None) -> None:
+        check_size(name, *size)
+        self.name, self.size, self.rate = name, size, rate
+        self.damage: str | None = None
+        self.resized = False
+
+    def __str__(self) -> str:
+        return self.name
+
+    @abstractmethod
+    def count(self, end: int | None = None) -> int | None:
+        """Return the number of frames from 0 to `end` inclusive, or None for a live source."""
+
+    @abstractmethod
+    def pictures(self, start: int = 0, end: int | None = None) -> Generator[Picture, None, None]:
+        """Yield frames `start` to `end` inclusive. Closing the generator frees the source."""
+
+    def expected_count(self, end: int | None = None) -> int | None:
+        """Return a quick guess at `count`, good enough for a progress bar."""
+        return self.count(end)
+
+    def _fitted(self, image: np.ndarray) -> np.ndarray:
+        self.resized |= image.shape[1::-1] != self.size
+        return resized(image, self.size)
+
+
+def up_to(count: int, end: int | None) -> int:
+    """Return how many of `count` frames are numbered `end` or lower."""
+    return count if end is None else min(count, end + 1)
+
+
+def check_size(name: str, width: int, height: int) -> None:
+    """Refuse frames larger than 8K."""
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise KcfError(
+            f"{name}: its {width}x{height} frames are over the limit of 8K"
+            f" ({MAX_SIDE}x{MAX_PIXELS // MAX_SIDE}); scale the video down first."
+        )
