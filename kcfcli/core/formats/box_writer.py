@@ -1,0 +1,55 @@
+"""Tracked boxes out, as CSV, MOTChallenge text or OTB lines."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import BinaryIO
+
+from kcfcli.core.formats.table import guard_formula
+from kcfcli.core.tracking.box import Result
+
+CSV_COLUMNS = ("frame", "time", "id", "x", "y", "w", "h", "score", "status")
+
+
+class BoxWriter:
+    """Writes each frame's results. `ids` are those of the targets known beforehand."""
+
+    def __init__(self, stream: BinaryIO, kind: str, ids: Iterable[str]) -> None:
+        self._stream = stream
+        self._line = {"csv": self._csv, "mot": self._mot, "otb": self._otb}[kind]
+        # MOTChallenge ids are integers, so if any is a word, all are numbered as they appear.
+        self._keeps_ids = all(id.isascii() and id.isdigit() for id in ids)
+        self._numbers: dict[str, int] = {}
+        if kind == "csv":
+            stream.write(",".join(CSV_COLUMNS).encode() + b"\n")
+
+    def write(self, frame: int, time: float | None, results: Mapping[str, Result]) -> None:
+        lines = "".join([self._line(frame, time, id, result) for id, result in results.items()])
+        self._stream.write(lines.encode(errors="surrogateescape"))
+
+    def _csv(self, frame: int, time: float | None, id: str, result: Result) -> str:
+        seconds = "" if time is None else f"{time:.4f}"
+        box = _numbers(*result.box)
+        return f"{frame},{seconds},{_cell(id)},{box},{result.score:.4f},{result.status}\n"
+
+    def _mot(self, frame: int, time: float | None, id: str, result: Result) -> str:
+        if result.status == "lost":
+            return ""
+        number = id if self._keeps_ids else self._numbers.setdefault(id, len(self._numbers) + 1)
+        x, y, w, h = result.box
+        return f"{frame + 1},{number},{_numbers(x + 1, y + 1, w, h)},{result.score:.4f},-1,-1,-1\n"
+
+    def _otb(self, frame: int, time: float | None, id: str, result: Result) -> str:
+        return _numbers(*result.box) + "\n"
+
+
+def _numbers(x: float, y: float, w: float, h: float) -> str:
+    return f"{x:z.2f},{y:z.2f},{w:.2f},{h:.2f}"
+
+
+@cache
+def _cell(text: str) -> str:
+    """Semicolons and tabs are quoted too, since spreadsheets in some locales split on them."""
+    text = guard_formula(text)
+    if any(character in text for character in ',;"\t\r\n'):
+        return '"' + text.replace('"', '""') + '"'
+    return text
