@@ -7,6 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kcfcli.api import track as track
+    from kcfcli.api import trajectories as trajectories
     from kcfcli.core.errors import KcfError as KcfError
     from kcfcli.core.errors import OptionError as OptionError
     from kcfcli.core.tracking.tracker import Tracker as Tracker
@@ -15,6 +17,8 @@ _MODULES = {
     "KcfError": "core.errors",
     "OptionError": "core.errors",
     "Tracker": "core.tracking.tracker",
+    "track": "api",
+    "trajectories": "api",
 }
 __all__ = list(_MODULES)
 

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from kcfcli import commands
-from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.errors import OptionError, describe
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
@@ -101,17 +101,6 @@ class Commands(click.Group):
         finally:
             log.removeHandler(handler)
             log.setLevel(level)
-
-
-def describe(error: Exception) -> str:
-    """Return the line that a user sees for an error."""
-    if isinstance(error, KcfError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "Out of memory. Try fewer --threads or -j, or a smaller --max-side."
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return f"Unexpected {type(error).__name__}: {error}. Add --debug for the traceback."
 
 
 @click.group(

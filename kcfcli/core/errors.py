@@ -7,3 +7,14 @@ class KcfError(Exception):
 
 class OptionError(KcfError, ValueError):
     """An option that is malformed, impossible or past a limit. The command exits with status 2."""
+
+
+def describe(error: BaseException) -> str:
+    """Return the line that a user sees for an error."""
+    if isinstance(error, KcfError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try fewer --threads or -j, or a smaller --max-side."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"Unexpected {type(error).__name__}: {error}. Add --debug for the traceback."

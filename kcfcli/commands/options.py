@@ -1,0 +1,230 @@
+"""Options that several commands share. Most groups reach the command as one settings object."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kcfcli.core.jobs.settings import BOX_FORMATS, MAX_THREADS, Detection, Sampling, Span
+from kcfcli.core.tracking import settings as tracking
+from kcfcli.core.tracking.box import Box
+from kcfcli.core.trajectories.settings import KEYPOINTS, TrajectorySettings
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+class _Output(click.Path):
+    """A file to write. "-" is standard output, and becomes None."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return None if value == "-" else super().convert(value, param, ctx)
+
+
+class _BoxType(click.ParamType):
+    name = "x,y,w,h"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Box:
+        try:
+            return Box.checked(map(float, re.split(r"\s*[,;]\s*|\s+", value.strip("()[] "))))
+        except ValueError:
+            self.fail(
+                f"{value!r} is not a box; give four numbers, x,y,w,h, with w and h above 0.",
+                param,
+                ctx,
+            )
+
+
+# Whether a path exists is for its reader to say, with status 1 and the cause.
+INPUT = click.Path(path_type=Path, readable=False)
+OUTPUT = _Output(path_type=Path, readable=False)
+
+
+def stacked(*options: Decorator) -> Decorator:
+    """Return one decorator that adds the options in order."""
+    return lambda command: functools.reduce(lambda c, option: option(c), options[::-1], command)
+
+
+def _gathered(name: str, settings: type, *options: Decorator) -> Decorator:
+    """Add an option for each field of a settings class, and pass the command one instance."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_settings(*args: Any, **values: Any) -> Any:
+            fields = {field.name: values.pop(field.name) for field in dataclasses.fields(settings)}
+            return command(*args, **values, **{name: settings(**fields)})
+
+        return stacked(*options)(with_settings)
+
+    return decorate
+
+
+def _field(settings: type, name: str, *flags: str, **details: Any) -> Decorator:
+    """Return the option for a field, whose default is the field's."""
+    default = getattr(settings, name)
+    return click.option(*flags, name, default=default, show_default=default is not None, **details)
+
+
+def _trajectory_number(name: str, flag: str, help: str) -> Decorator:
+    return _field(TrajectorySettings, name, flag, tracking.flag(name), metavar="N", help=help)
+
+
+def _tracker_field(name: str, type: Any, help: str) -> Decorator:
+    return _field(tracking.TrackerSettings, name, tracking.flag(name), type=type, help=help)
+
+
+span_options = _gathered(
+    "span",
+    Span,
+    _field(Span, "start", "-S", "--start", metavar="N", help="First frame, counting from 0."),
+    _field(Span, "end", "-E", "--end", type=int, metavar="N", help="Last frame, inclusive."),
+)
+
+tracker_options = _gathered(
+    "tracker",
+    tracking.TrackerSettings,
+    _tracker_field("method", click.Choice(tracking.METHODS), "classic is the published KCF."),
+    _tracker_field("features", click.Choice(tracking.FEATURES), "Classic: what the filter sees."),
+    _tracker_field(
+        "scale_mode",
+        click.Choice(tracking.SCALE_MODES),
+        "Classic: search three scales, keep the box's size, or also keep the window's pixels.",
+    ),
+    _tracker_field("learning_rate", float, "Classic: weight of each new frame in the model."),
+    _tracker_field("kernel_sigma", float, "Classic: width of the Gaussian kernel."),
+    _tracker_field("label_sigma", float, "Classic: width of the wanted response, in targets."),
+    _tracker_field("regularization", float, "Classic: the ridge term."),
+    _tracker_field("padding", float, "Classic: side of the search window, in targets."),
+    _tracker_field("template_size", int, "Classic: pixels along the resampled window."),
+    _tracker_field("scale_step", float, "Classic: ratio between the scales searched."),
+    _tracker_field("scale_weight", float, "Classic: handicap on a changed scale's score."),
+)
+
+trajectory_options = _gathered(
+    "trajectories",
+    TrajectorySettings,
+    _trajectory_number("length", "-L", "Steps in a trajectory."),
+    _trajectory_number("pitch", "-W", "Spacing of the seeding grid, in pixels."),
+    _trajectory_number("patch", "-N", "Side of the descriptor patch, in pixels."),
+    _trajectory_number("cells", "-s", "Patch cells along each side."),
+    _trajectory_number("time_cells", "-t", "Cells along the trajectory."),
+    _trajectory_number("levels", "-A", "The most spatial scales."),
+    _trajectory_number("reseed", "-I", "Frames between seedings."),
+    _field(
+        TrajectorySettings,
+        "stabilize",
+        "--stabilize/--no-stabilize",
+        help="Take the camera's motion out. Without, the output is DenseTrack 1.2's.",
+    ),
+    _field(
+        TrajectorySettings,
+        "keypoints",
+        "--keypoints",
+        type=click.Choice(KEYPOINTS),
+        help="Add feature matches to the estimate of camera motion, in place of SURF's.",
+    ),
+)
+
+sampling_options = _gathered(
+    "sampling",
+    Sampling,
+    _field(
+        Sampling,
+        "max_side",
+        "--max-side",
+        type=int,
+        metavar="PX",
+        help="Extract from frames scaled down to this longer side.",
+    ),
+    _field(
+        Sampling,
+        "fps",
+        "--fps",
+        type=float,
+        metavar="F",
+        help="Extract from at most this many frames a second.",
+    ),
+)
+
+detection_options = _gathered(
+    "detection",
+    Detection,
+    _field(
+        Detection,
+        "model",
+        "--people-model",
+        metavar="NAME",
+        help="The person detector: a Hugging Face name, or a folder.",
+    ),
+    _field(
+        Detection,
+        "every",
+        "--detect-every",
+        metavar="N",
+        help="Frames between detections of people, who are tracked in between.",
+    ),
+    _field(
+        Detection,
+        "threshold",
+        "--people-threshold",
+        metavar="P",
+        help="The least confidence that counts as a person.",
+    ),
+)
+
+box_options = stacked(
+    click.option(
+        "--bbox",
+        type=_BoxType(),
+        multiple=True,
+        help="A target's box in the first frame, in pixels from the top left. May be repeated.",
+    ),
+    click.option(
+        "--bbox-file",
+        type=INPUT,
+        metavar="FILE",
+        help="Boxes in a table (x,y,w,h and optionally video, id, frame), or OTB or VOT truth.",
+    ),
+)
+
+box_format_option = click.option(
+    "--box-format",
+    type=click.Choice(BOX_FORMATS),
+    default=BOX_FORMATS[0],
+    show_default=True,
+    help="mot is MOTChallenge text; otb is bare x,y,w,h lines for one target.",
+)
+
+
+def _threads_or_cores(context: click.Context, _: click.Parameter, threads: int | None) -> int:
+    from kcfcli.core.threads import usable_cores
+
+    return threads or usable_cores()
+
+
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(1, MAX_THREADS),
+    callback=_threads_or_cores,
+    metavar="N",
+    help="Threads to use; all cores by default. The output is the same for any number.",
+)
+
+
+def output_option(help: str) -> Decorator:
+    """Return -o, which gives None for standard output."""
+    return click.option("-o", "--output", type=OUTPUT, metavar="FILE", help=help)
+
+
+def render_option(drawn: str) -> Decorator:
+    """Return --render for a command on one video."""
+    return click.option(
+        "--render",
+        type=INPUT,
+        metavar="FILE",
+        help=f"Draw {drawn} on the video (.mp4), or on a sheet of its frames (.png).",
+    )

@@ -1,0 +1,99 @@
+"""`kcf trajectories`: DenseTrackStab's command line."""
+
+from pathlib import Path
+
+import click
+
+from kcfcli.commands import options
+from kcfcli.commands.running import finish, frame_progress
+from kcfcli.core.jobs.settings import Detection, Sampling, Span
+from kcfcli.core.trajectories.settings import TrajectorySettings
+
+
+@click.command("trajectories")
+@click.argument("video", type=options.INPUT)
+@options.output_option("Write .txt, .txt.gz, .csv or .npy in place of standard output.")
+@options.span_options
+@options.trajectory_options
+@click.option(
+    "-H",
+    "--people",
+    type=click.Path(readable=False),
+    metavar="FILE|auto",
+    help="People to leave out of the estimate of camera motion: DenseTrackStab's box file, the"
+    " CSV of `kcf track`, or auto to detect them.",
+)
+@options.detection_options
+@options.sampling_options
+@click.option(
+    "--inside",
+    type=options.INPUT,
+    metavar="BOXES",
+    help="Keep only trajectories that lie in a tracked box at their middle frame.",
+)
+@click.option(
+    "--points",
+    type=options.INPUT,
+    metavar="FILE",
+    help="Also write each trajectory's points (.txt, .csv or .npy).",
+)
+@click.option(
+    "--homographies",
+    type=options.INPUT,
+    metavar="FILE",
+    help="Also write each frame's camera motion (.txt, .csv or .npy).",
+)
+@options.render_option("the trajectories as trails")
+@options.threads_option
+def command(
+    video: Path,
+    output: Path | None,
+    span: Span,
+    trajectories: TrajectorySettings,
+    people: str | None,
+    detection: Detection,
+    sampling: Sampling,
+    inside: Path | None,
+    points: Path | None,
+    homographies: Path | None,
+    render: Path | None,
+    threads: int,
+) -> None:
+    """Extract improved dense trajectories, a line each, as DenseTrackStab does.
+
+    VIDEO is a video file or a folder of numbered images.
+
+    \b
+    Examples:
+      kcf trajectories video.avi | some-fisher-encoder
+      kcf trajectories video.mp4 --max-side 320 -o features.npy --render trails.mp4
+    """
+    from kcfcli.core.formats.atomic import check_outputs
+    from kcfcli.core.jobs.outputs import FeatureOutput, HomographyOutput, Output, PointOutput
+    from kcfcli.core.jobs.render import RenderOutput
+    from kcfcli.core.jobs.video_job import VideoJob, run_job
+
+    if homographies and not trajectories.stabilize:
+        raise click.UsageError("--no-stabilize estimates no homographies; drop one of the two.")
+    people_file = None if people in (None, "auto") else Path(str(people))
+    check_outputs([output, points, homographies, render], [video, people_file, inside])
+    outputs: list[Output] = [FeatureOutput(output)]
+    if points:
+        outputs.append(PointOutput(points))
+    if homographies:
+        outputs.append(HomographyOutput(homographies))
+    if render:
+        outputs.append(RenderOutput(render))
+    job = VideoJob(
+        video,
+        tuple(outputs),
+        span,
+        trajectories=trajectories,
+        sampling=sampling,
+        people=detection if people == "auto" else people_file,
+        inside=inside,
+        threads=threads,
+    )
+    with frame_progress(to_stdout=output is None) as progress:
+        outcome = run_job(job, progress)
+    finish(video, outcome)

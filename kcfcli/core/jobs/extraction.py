@@ -1,0 +1,99 @@
+"""The trajectory half of a job: pictures in, steps out, with person masks and `--inside`."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kcfcli.core.errors import KcfError
+from kcfcli.core.formats.boxes import boxes_by_frame, read_boxes
+from kcfcli.core.formats.people import read_people
+from kcfcli.core.jobs.outputs import Setup
+from kcfcli.core.jobs.people import PeopleFinder
+from kcfcli.core.jobs.settings import Detection
+from kcfcli.core.tracking.box import Box
+from kcfcli.core.trajectories.extractor import Frame, Step, extract
+from kcfcli.core.video.resizing import resized
+from kcfcli.core.video.source import Picture
+
+Threads = int | Callable[[], int]
+# Pairs each picture with its people, given a number of threads.
+WithPeople = Callable[[Iterable[Picture], Threads], Iterable[tuple[Picture, Sequence[Box] | None]]]
+
+
+class Extraction:
+    """Reads and checks its inputs when it is made, before any output is opened."""
+
+    def __init__(
+        self, setup: Setup, start: int, people: Path | Detection | None, inside: Path | None
+    ) -> None:
+        self._settings, self._sampler = setup.extraction, setup.sampler
+        if min(self._sampler.size) < self._settings.patch:
+            width, height = self._sampler.size
+            remedy = "" if self._sampler.size == setup.source.size else " or raise --max-side"
+            raise KcfError(
+                f"{setup.source.name}: frames of {width}x{height} are smaller than the"
+                f" {self._settings.patch}-pixel patch; lower -N{remedy}."
+            )
+        if setup.frame_count is None:
+            raise KcfError("t_pos needs the number of frames beforehand; give frame_count.")
+        self._count = self._sampler.count(setup.frame_count)
+        video = Path(setup.source.name)
+        self._with_people = _people_source(people, video, start + setup.frame_count)
+        self._inside = None if inside is None else boxes_by_frame(read_boxes(inside), video)
+        self._found = 0
+
+    def steps(self, pictures: Iterable[Picture], threads: Threads) -> Iterator[Step]:
+        """Yield a step for each frame kept after the first."""
+        numbers: deque[int] = deque(maxlen=self._settings.length - self._settings.length // 2 + 1)
+        kept = (picture for picture in pictures if self._sampler.keeps(picture.number))
+        pairs = self._with_people(kept, threads)
+        frames = (self._frame(picture, people) for picture, people in pairs)
+        for step in extract(frames, self._count, self._settings, threads):
+            self._found += len(step.rows)
+            numbers.append(step.number)
+            if self._inside is not None and len(step.rows):
+                step = self._within(step, self._inside.get(numbers[0], ()))
+            yield step
+
+    def why_empty(self, frames: int) -> str:
+        """Say why `frames` frames of the source gave no trajectory."""
+        used, needed = self._sampler.count(frames), self._settings.length + 1
+        if used < needed:
+            return f"no trajectories: each needs {needed} frames, and only {used} are in use"
+        if self._found:
+            return f"none of its {self._found} trajectories lies in a box of --inside"
+        return "no trajectories: nothing moves" + " but the camera" * self._settings.stabilize
+
+    def _frame(self, picture: Picture, people: Sequence[Box] | None) -> Frame:
+        corners = self._sampler.corners(people) if people else None
+        return Frame(picture.number, resized(picture.grey, self._sampler.size), corners)
+
+    def _within(self, step: Step, boxes: Sequence[Box]) -> Step:
+        """Keep the trajectories whose middle point is in one of its frame's boxes."""
+        middle = step.points[:, np.newaxis, self._settings.length // 2]
+        corners = self._sampler.corners(boxes)
+        keep = np.any(
+            np.all((middle >= corners[:, :2]) & (middle <= corners[:, 2:]), axis=2), axis=1
+        )
+        return step._replace(rows=step.rows[keep], points=step.points[keep])
+
+
+def _people_source(people: Path | Detection | None, video: Path, frames: int) -> WithPeople:
+    if people is None:
+        return lambda pictures, _: ((picture, None) for picture in pictures)
+    if isinstance(people, Detection):
+        finder = PeopleFinder(people)
+        return lambda pictures, threads: (
+            (picture, [person.box for person in found.values()])
+            for picture, found in finder.find(pictures, threads)
+        )
+    boxes = read_people(people, video)
+    # A frame's mask serves the step to the next, so the last frame needs no line.
+    if boxes.lines is not None and boxes.lines < frames - 1:
+        raise KcfError(
+            f"{people} has lines for {boxes.lines} frames and {video} needs {frames}; give every"
+            " frame a line, even one with no person."
+        )
+    return lambda pictures, _: ((p, boxes.by_frame.get(p.number)) for p in pictures)

@@ -1,0 +1,205 @@
+"""Where a video's results go. An output is a picklable description; opening it gives a sink."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kcfcli.core.errors import OptionError
+from kcfcli.core.formats.atomic import direct_write, open_output
+from kcfcli.core.formats.box_writer import BoxWriter
+from kcfcli.core.formats.features.printer import print_rows
+from kcfcli.core.formats.features.writer import open_features
+from kcfcli.core.formats.npy import NpyWriter
+from kcfcli.core.formats.people import people_line
+from kcfcli.core.jobs.sampling import Sampler
+from kcfcli.core.tracking.box import Result
+from kcfcli.core.trajectories.settings import TrajectorySettings
+from kcfcli.core.video.source import Picture, Source
+
+if TYPE_CHECKING:
+    from kcfcli.core.trajectories.extractor import Step
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is known about a run before its first frame.
+
+    Attributes:
+        ids: The targets that have marks.
+        trajectories: What is extracted, or None.
+        frame_count: The frames in the span; exact if trajectories are extracted, else a guess.
+    """
+
+    source: Source
+    ids: tuple[str, ...]
+    trajectories: TrajectorySettings | None
+    sampler: Sampler
+    frame_count: int | None
+
+    @property
+    def extraction(self) -> TrajectorySettings:
+        """The settings, for an output that is meaningless without trajectories."""
+        if self.trajectories is None:
+            raise ValueError("This output needs a job that extracts trajectories.")
+        return self.trajectories
+
+
+class Sink(NamedTuple):
+    """An open output. Each frame comes with its targets' results; steps come later than frames."""
+
+    on_frame: Callable[[Picture, dict[str, Result]], None] | None = None
+    on_step: Callable[[Step], None] | None = None
+
+
+class Output(ABC):
+    """Something to do with a video's results."""
+
+    @abstractmethod
+    def open(self, setup: Setup) -> AbstractContextManager[Sink]:
+        """Give the sink, and finish the output if the block ends without an error."""
+
+
+@dataclass(frozen=True)
+class BoxOutput(Output):
+    """Tracked boxes, to standard output for None. `live` writes each row at once, in place."""
+
+    path: Path | None
+    format: str = "csv"
+    live: bool = False
+
+    @contextmanager
+    def open(self, setup: Setup) -> Iterator[Sink]:
+        if self.format == "otb" and len(setup.ids) > 1:
+            raise OptionError(
+                f"--box-format otb holds one target and {setup.source.name} has {len(setup.ids)};"
+                " use csv or mot."
+            )
+        opened = direct_write(self.path) if self.live and self.path else open_output(self.path)
+        with opened as stream:
+            writer = BoxWriter(stream, self.format, setup.ids)
+
+            def write(picture: Picture, results: dict[str, Result]) -> None:
+                writer.write(picture.number, picture.time, results)
+                if self.live:
+                    stream.flush()
+
+            yield Sink(on_frame=write)
+
+
+@dataclass(frozen=True)
+class PeopleOutput(Output):
+    """Each frame's boxes as a line for `-H`, to standard output for None."""
+
+    path: Path | None
+
+    @contextmanager
+    def open(self, setup: Setup) -> Iterator[Sink]:
+        with open_output(self.path) as stream:
+
+            def write(picture: Picture, results: dict[str, Result]) -> None:
+                stream.write(people_line(picture.number, results.values(), setup.source.size))
+
+            yield Sink(on_frame=write)
+
+
+@dataclass(frozen=True)
+class RowOutput(Output):
+    """Calls a function with the (n, row_length) feature rows of each frame that has any."""
+
+    receive: Callable[[np.ndarray], object]
+
+    @contextmanager
+    def open(self, setup: Setup) -> Iterator[Sink]:
+        def hand_over(step: Step) -> None:
+            if len(step.rows):
+                self.receive(step.rows)
+
+        yield Sink(on_step=hand_over)
+
+
+@dataclass(frozen=True)
+class FeatureOutput(Output):
+    """Feature rows, to standard output for None. Without `format`, the name decides."""
+
+    path: Path | None
+    format: str | None = None
+
+    @contextmanager
+    def open(self, setup: Setup) -> Iterator[Sink]:
+        with (
+            open_features(self.path, setup.extraction, self.format) as write,
+            RowOutput(write).open(setup) as sink,
+        ):
+            yield sink
+
+
+@dataclass(frozen=True)
+class PointOutput(Output):
+    """A row for each feature row: frameNum, then x and y of each point, oldest first."""
+
+    path: Path | None
+
+    @contextmanager
+    def open(self, setup: Setup) -> Iterator[Sink]:
+        names = [f"{axis}{index}" for index in range(setup.extraction.length + 1) for axis in "xy"]
+        width = len(names) + 1
+
+        def text(rows: np.ndarray, separator: bytes) -> memoryview:
+            return print_rows(rows, width, separator, trailing=False)
+
+        with _number_table(self.path, ["frameNum", *names], np.float32, text) as write:
+            yield Sink(
+                on_step=lambda step: write(
+                    np.hstack([step.rows[:, :1], step.points.reshape(-1, width - 1)])
+                )
+            )
+
+
+@dataclass(frozen=True)
+class HomographyOutput(Output):
+    """A row for each frame after the first: its number, then H from the frame before, by rows."""
+
+    path: Path | None
+
+    @contextmanager
+    def open(self, setup: Setup) -> Iterator[Sink]:
+        names = [f"h{row}{column}" for row in "123" for column in "123"]
+
+        def text(rows: np.ndarray, separator: bytes) -> bytes:
+            return b"".join(separator.join(b"%.17g" % v for v in row) + b"\n" for row in rows)
+
+        with _number_table(self.path, ["frame", *names], np.float64, text) as write:
+            yield Sink(on_step=lambda step: write(np.array([[step.number, *step.homography.flat]])))
+
+
+@contextmanager
+def _number_table(
+    path: Path | None,
+    columns: list[str],
+    dtype: type,
+    text: Callable[[np.ndarray, bytes], bytes | memoryview],
+) -> Iterator[Callable[[np.ndarray], None]]:
+    """Give a function that writes rows as .npy, as .csv with a header, or else with tabs."""
+    suffix = path.suffix.lower() if path else ""
+    if suffix in (".gz", ".npz"):
+        raise OptionError(f"{path}: this output can't be written so; use .txt, .csv or .npy.")
+    with open_output(path) as stream:
+        if suffix == ".npy":
+            table = NpyWriter(stream, len(columns), dtype)
+            yield table.write
+            table.finish()
+            return
+        if suffix == ".csv":
+            stream.write(",".join(columns).encode() + b"\n")
+
+        def write(rows: np.ndarray) -> None:
+            stream.write(text(rows, b"," if suffix == ".csv" else b"\t"))
+
+        yield write

@@ -1,0 +1,243 @@
+"""One video from source to outputs. A single decode feeds both tracking and trajectories."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.jobs.outputs import Output, Setup, Sink
+from kcfcli.core.jobs.people import PeopleFinder
+from kcfcli.core.jobs.sampling import Sampler
+from kcfcli.core.jobs.settings import Detection, Sampling, Span
+from kcfcli.core.tracking import tracker
+from kcfcli.core.tracking.box import Result
+from kcfcli.core.tracking.settings import TrackerSettings
+from kcfcli.core.tracking.targets import Mark, Targets
+from kcfcli.core.trajectories.settings import TrajectorySettings
+from kcfcli.core.video.ahead import read_ahead
+from kcfcli.core.video.opening import open_video
+from kcfcli.core.video.source import Picture, Source
+
+if TYPE_CHECKING:
+    from kcfcli.core.trajectories.extractor import Step
+
+# Called once a frame with the frames done and, if it is known, their total.
+Progress = Callable[[int, int | None], None]
+# Called once a frame before the outputs. It may place targets, and returns False to stop.
+Steer = Callable[[Picture, dict[str, Result], Targets], bool]
+
+
+@dataclass(frozen=True)
+class VideoJob:
+    """What to do with one video. With a path as `video`, it can be pickled.
+
+    Attributes:
+        marks: The boxes to track from; with none, nothing is tracked.
+        detection: Find people, and give them to the outputs in place of tracked marks.
+        trajectories: What to extract, or None for nothing.
+        people: A person-box file, or how to detect people, to keep out of the camera's motion.
+        inside: A box file; only trajectories within its boxes are kept.
+        threads: A number, or a function that gives it, for a number that may grow during the run.
+    """
+
+    video: Path | Source
+    outputs: tuple[Output, ...] = ()
+    span: Span = field(default_factory=Span)
+    marks: tuple[Mark, ...] = ()
+    tracker: TrackerSettings = field(default_factory=TrackerSettings)
+    detection: Detection | None = None
+    trajectories: TrajectorySettings | None = None
+    sampling: Sampling = field(default_factory=Sampling)
+    people: Path | Detection | None = None
+    inside: Path | None = None
+    threads: int | Callable[[], int] = 1
+
+    def __post_init__(self) -> None:
+        if self.people is not None and self.trajectories and not self.trajectories.stabilize:
+            raise OptionError("-H serves stabilisation; drop it or --no-stabilize.")
+
+
+class Outcome(NamedTuple):
+    """How a job ended. `message` holds any warnings, without the video's name."""
+
+    status: Literal["ok", "empty", "damaged"]
+    frames: int
+    trajectories: int
+    message: str
+
+
+def run_job(job: VideoJob, progress: Progress | None = None) -> Outcome:
+    """Run a job to its end. A failure raises KcfError and leaves no output file."""
+    return VideoRun(job, progress).finish()
+
+
+def warm_up(job: VideoJob) -> None:
+    """Compile the kernels that a job needs, so that workers find them in the cache."""
+    if job.marks:
+        tracker.warm_up(job.tracker)
+    if job.trajectories:
+        from kcfcli.core.formats.features import writer
+        from kcfcli.core.trajectories import extractor
+
+        extractor.warm_up(job.trajectories)
+        writer.warm_up()
+
+
+class VideoRun:
+    """A job at work. Making it checks the inputs; iterating it runs the job and yields its steps.
+
+    A run that is steered or reads a camera can't be repeated, so Ctrl-C finishes its outputs.
+    """
+
+    def __init__(
+        self,
+        job: VideoJob,
+        progress: Progress | None = None,
+        steer: Steer | None = None,
+    ) -> None:
+        self._job, self._progress, self._steer = job, progress, steer
+        self._source = source = (
+            job.video if isinstance(job.video, Source) else open_video(job.video)
+        )
+        self._targets = Targets(_usable_marks(job, source), job.tracker)
+        count = (source.count if job.trajectories else source.expected_count)(job.span.end)
+        self._setup = Setup(
+            source,
+            ids=tuple(dict.fromkeys(mark.id for mark in job.marks)),
+            trajectories=job.trajectories,
+            sampler=Sampler(source, job.span, job.sampling),
+            frame_count=None if count is None else max(count - job.span.start, 0),
+        )
+        self._finder = PeopleFinder(job.detection) if job.detection else None
+        self._extraction = None
+        if job.trajectories:
+            from kcfcli.core.jobs.extraction import Extraction
+
+            self._extraction = Extraction(self._setup, job.span.start, job.people, job.inside)
+        self._frames = self._rows = self._trajectories = 0
+        self._was_stopped = False
+
+    def __iter__(self) -> Iterator[Step]:
+        interrupt = None
+        with ExitStack() as stack:
+            sinks = [stack.enter_context(output.open(self._setup)) for output in self._job.outputs]
+            pictures = stack.enter_context(closing(self._tracked_pictures(sinks)))
+            try:
+                yield from self._steps(pictures, sinks)
+            except KeyboardInterrupt as error:
+                if not (self._frames and (self._steer or self._source.is_live)):
+                    raise
+                interrupt, self._was_stopped = error, True
+            self._check_something_was_done()
+        if interrupt:
+            raise interrupt
+
+    def finish(self) -> Outcome:
+        """Run the job for the sake of its outputs."""
+        for _ in self:
+            pass
+        return self.outcome
+
+    @property
+    def outcome(self) -> Outcome:
+        """How the job ended, once it has."""
+        source, notes = self._source, []
+        status: Literal["ok", "empty", "damaged"] = "ok"
+        if self._extraction and not self._trajectories:
+            status = "empty"
+            notes.append(self._extraction.why_empty(self._frames))
+        if source.damage:
+            status = "damaged"
+            notes.insert(0, f"damaged {source.damage}; {self._frames} frames were used")
+        if source.resized:
+            notes.append("frames of another size were scaled to {}x{}".format(*source.size))
+        end = self._job.span.end
+        late = [mark for mark in self._targets.unused if end is None or mark.frame <= end]
+        if late and not self._was_stopped:
+            notes.append(f"it ends before frame {late[0].frame}, where id {late[0].id} has a box")
+        return Outcome(status, self._frames, self._trajectories, "; ".join(notes))
+
+    def _steps(self, pictures: Iterator[Picture], sinks: list[Sink]) -> Iterator[Step]:
+        if self._extraction is None:
+            for _ in pictures:
+                pass
+            return
+        receivers = [sink.on_step for sink in sinks if sink.on_step]
+        for step in self._extraction.steps(pictures, self._job.threads):
+            self._trajectories += len(step.rows)
+            for receive in receivers:
+                receive(step)
+            yield step
+
+    def _tracked_pictures(self, sinks: list[Sink]) -> Generator[Picture, None, None]:
+        job, source = self._job, self._source
+        receivers = [sink.on_frame for sink in sinks if sink.on_frame]
+        pictures = source.pictures(job.span.start, job.span.end)
+        # The extractor's own threads already work while this one decodes.
+        threads = job.threads() if callable(job.threads) else job.threads
+        if threads > 1 and not self._extraction and not source.is_live:
+            pictures = read_ahead(pictures)
+        found = self._finder.find(pictures, job.threads) if self._finder else self._track(pictures)
+        with closing(pictures):
+            for picture, results in found:
+                if self._steer and not self._steer(picture, results, self._targets):
+                    self._was_stopped = True
+                for receive in receivers:
+                    receive(picture, results)
+                self._frames += 1
+                self._rows += len(results)
+                if self._progress:
+                    self._progress(self._frames, self._setup.frame_count)
+                yield picture
+                if self._was_stopped:
+                    return
+
+    def _track(self, pictures: Iterable[Picture]) -> Iterator[tuple[Picture, dict[str, Result]]]:
+        first_mark = min((mark.frame for mark in self._job.marks), default=math.inf)
+        for picture in pictures:
+            if picture.number >= first_mark or self._steer:
+                yield picture, self._targets.update(picture.number, picture.bgr)
+            else:
+                yield picture, {}
+
+    def _check_something_was_done(self) -> None:
+        """Too few frames are an empty result for trajectories, but a failure for the rest."""
+        if self._was_stopped:
+            return
+        if self._job.marks and not self._rows:
+            raise no_such_frame(self._source, self._targets.unused[0].frame)
+        if not self._frames and not self._extraction:
+            raise no_such_frame(self._source, self._job.span.start)
+
+
+def no_such_frame(source: Source, number: int) -> KcfError:
+    """Return the error for a start that is past the end."""
+    count = source.count()
+    last = "" if count is None else f" (its last is {count - 1})"
+    return KcfError(f"{source} ends before frame {number}{last}; start at an earlier frame.")
+
+
+def _usable_marks(job: VideoJob, source: Source) -> list[Mark]:
+    """Return the marks from -S on, refusing now what would fail or go missing later."""
+    start, end = job.span.start, job.span.end
+    marks = [mark for mark in job.marks if mark.frame >= start]
+    kept = {mark.id for mark in marks}
+    for mark in job.marks:
+        if mark.id not in kept:
+            raise OptionError(
+                f"{source.name}: id {mark.id} has its box at frame {mark.frame}, before -S {start};"
+                " lower -S or give a box from that frame on."
+            )
+    if marks and end is not None and (first := min(mark.frame for mark in marks)) > end:
+        raise OptionError(f"{source.name}: its first box is at frame {first}; raise -E {end}.")
+    for mark in marks:
+        try:
+            tracker._check_placement(mark.box, source.size[1], source.size[0])
+        except OptionError as error:
+            raise OptionError(f"{source.name}, frame {mark.frame}: {error}") from None
+    return marks

@@ -1,0 +1,96 @@
+"""`--show`: the tracking played as it happens, open to correction."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterable
+from itertools import count
+
+import numpy as np
+
+from kcfcli.core.tracking.box import Box, Result
+from kcfcli.core.tracking.scores import overlaps
+from kcfcli.core.tracking.targets import Targets
+from kcfcli.core.video.source import Picture
+from kcfcli.core.view.window import Window
+
+KEYS = (
+    "Space: pause.  \u2192: one frame.  Drag over a box: correct it.  Drag elsewhere: add a target."
+    "  Shift-drag: move a lost or the nearest target there.  q: stop and keep the rows."
+)
+POLL = 0.005  # seconds
+RATE_FRAMES = 30  # over which the rate shown is measured
+
+
+class LiveView:
+    """Steers a job from a window.
+
+    Args:
+        period: The least number of seconds for which a frame is shown.
+        ids: The ids that marks will use, which a new target must not take.
+        can_add: False makes every drag a correction, for an output that holds one target.
+    """
+
+    def __init__(self, window: Window, period: float, ids: Iterable[str], can_add: bool) -> None:
+        self._window, self._period, self._ids, self._can_add = window, period, set(ids), can_add
+        self._is_paused = self._is_stepping = False
+        self._drags: deque[tuple[Box, bool]] = deque()
+        self._shown_at: deque[float] = deque(maxlen=RATE_FRAMES)
+        window.on_drag = lambda box, shift: self._drags.append((box, shift))
+        window.bind(self._toggle_pause, "space")
+        window.bind(self._step, "Right")
+        window.bind(window.close, "q", "Q", "Escape")
+
+    def steer(self, picture: Picture, results: dict[str, Result], targets: Targets) -> bool:
+        """Show a frame until the next is due, applying drags to it. Return False to stop."""
+        self._shown_at.append(time.perf_counter())
+        due = self._shown_at[-1] + self._period
+        self._is_stepping = False
+        self._window.show(picture.bgr, results)
+        while True:
+            self._window.say(self._status(picture, results))
+            self._window.handle_events()
+            while self._drags:
+                box, shift = self._drags.popleft()
+                id = self._target_of(box, shift, results)
+                results[id] = targets.place(id, picture.bgr, box)
+                self._window.show(picture.bgr, results)
+            is_held = self._window.is_dragging or (self._is_paused and not self._is_stepping)
+            wait = POLL if is_held else due - time.perf_counter()
+            if is_held:
+                self._shown_at.clear()
+            if not self._window.is_open or wait <= 0:
+                return self._window.is_open
+            time.sleep(min(wait, POLL))
+
+    def _toggle_pause(self) -> None:
+        self._is_paused = not self._is_paused
+
+    def _step(self) -> None:
+        self._is_paused = self._is_stepping = True
+
+    def _target_of(self, box: Box, shift: bool, results: dict[str, Result]) -> str:
+        """Return the id that a drag corrects, or a new one."""
+        ids = list(results)
+        if ids and (shift or not self._can_add):
+            lost = [id for id in ids if results[id].status == "lost"]
+            return min(lost or ids, key=lambda id: math.dist(results[id].box.centre, box.centre))
+        if ids:
+            shared = overlaps(np.array([results[id].box for id in ids]), np.array([box]))
+            if shared.max() > 0:
+                return ids[shared.argmax()]
+        if self._ids and not self._can_add:
+            return min(self._ids)
+        id = next(id for id in map(str, count(1)) if id not in self._ids)
+        self._ids.add(id)
+        return id
+
+    def _status(self, picture: Picture, results: dict[str, Result]) -> str:
+        parts = [f"Frame {picture.number}"]
+        if self._is_paused:
+            parts.append("paused")
+        elif len(self._shown_at) > 1:
+            seconds = self._shown_at[-1] - self._shown_at[0]
+            parts.append(f"{(len(self._shown_at) - 1) / seconds:.0f} frames/s")
+        parts += [f"{id}: {result.status} {result.score:.2f}" for id, result in results.items()]
+        return "   ".join(parts)
