@@ -1,0 +1,207 @@
+"""`kcf batch`: every video under some folders, on all cores, resuming where it left off."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kcfcli.commands import options
+from kcfcli.commands.running import DAMAGED
+from kcfcli.core.formats.features.kinds import FEATURE_FORMATS
+from kcfcli.core.jobs.batch.settings import DEFAULT_OUTPUT, STALL_SECONDS
+from kcfcli.core.jobs.settings import MAX_THREADS, Detection
+from kcfcli.core.tracking.box import Box
+
+FAILED = 1
+STATUSES = ("ok", "empty", "damaged", "failed")
+
+log = logging.getLogger(__name__)
+
+
+def _switch(flag: str, help: str) -> options.Decorator:
+    return click.option(flag, is_flag=True, help=help)
+
+
+@click.command("batch")
+@click.argument("inputs", nargs=-1, type=options.INPUT, metavar="DIR...")
+@click.option(
+    "-o",
+    "--output",
+    type=options.OUTPUT,
+    default=DEFAULT_OUTPUT,
+    show_default=True,
+    metavar="OUTDIR",
+    help="The folder for the results; - streams the feature lines to standard output instead.",
+)
+@click.option(
+    "--pipe",
+    metavar="'COMMAND {}'",
+    help="Feed each video's feature lines to a command. {} is its output path less the suffix.",
+)
+@_switch("--no-names", "With -o -, leave out the line `# NAME` before each video.")
+@click.option(
+    "-j",
+    "--jobs",
+    "--threads",
+    "cores",
+    type=click.IntRange(1, MAX_THREADS),
+    metavar="N",
+    help="Cores to use in all; all of them by default.",
+)
+@click.option("--only", type=click.Choice(["boxes", "features"]), help="Leave the other out.")
+@click.option(
+    "--feature-format",
+    type=click.Choice(FEATURE_FORMATS),
+    help="The format of the feature files; txt by default.",
+)
+@click.option(
+    "--codebook",
+    type=options.INPUT,
+    metavar="FILE",
+    help="Write each video's Fisher vector in place of its features.",
+)
+@click.option(
+    "--include",
+    multiple=True,
+    metavar="PATTERN",
+    help="Take only the videos or folders that match, as '*.avi' or 'train/run*'. May be repeated.",
+)
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out those that match.")
+@click.option(
+    "--list",
+    "listing",
+    type=options.INPUT,
+    metavar="FILE",
+    help="Take the videos that a file names, one a line, in place of searching DIR.",
+)
+@_switch("--dry-run", "Print the videos that would be processed, and write nothing.")
+@_switch("--force", "Redo every video, and replace outputs that were made from another source.")
+@click.option("--shard", metavar="I/N", help="Do the I-th of N shares of the videos.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@click.option(
+    "--stall-timeout",
+    type=click.IntRange(min=1),
+    default=STALL_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="Fail a video that makes no progress for this long.",
+)
+@_switch("--render", "Also draw the boxes and trails on each video.")
+@_switch("--points", "Also write each trajectory's points.")
+@_switch("--homographies", "Also write each frame's camera motion.")
+@_switch("--inside", "Keep only trajectories that lie in a tracked box at their middle frame.")
+@options.span_options
+@options.box_options
+@options.box_format_option
+@options.tracker_options
+@options.trajectory_options
+@options.sampling_options
+@click.option(
+    "-H",
+    "--people",
+    type=click.Choice(["auto"]),
+    help="Detect the people to leave out of the estimate of camera motion. Otherwise they come"
+    " from clip.bb, if it is beside clip.mp4.",
+)
+@options.detection_options
+@click.pass_context
+def command(
+    context: click.Context,
+    inputs: tuple[Path, ...],
+    output: Path | None,
+    pipe: str | None,
+    no_names: bool,
+    cores: int | None,
+    codebook: Path | None,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    listing: Path | None,
+    dry_run: bool,
+    force: bool,
+    shard: str | None,
+    scheduler: str | None,
+    stall_timeout: int,
+    bbox: tuple[Box, ...],
+    bbox_file: Path | None,
+    people: str | None,
+    detection: Detection,
+    **per_video: Any,
+) -> None:
+    """Extract trajectories from every video under DIR, and track those that have a box.
+
+    The results mirror the folders, under OUTDIR, with a row a video in report.csv. A box for
+    clip.mp4 may be put in clip.bbox.txt beside it. Run the same command again to resume: it does
+    only what is missing, failed or out of date.
+
+    \b
+    Examples:
+      kcf batch ./dataset/
+      kcf batch train test --codebook codebook.npz -o vectors
+      kcf batch dataset --pipe 'some-fisher-encoder {}.fv'
+      kcf batch dataset --feature-format npy --shard $SLURM_ARRAY_TASK_ID/20
+    """
+    from kcfcli.core.jobs.batch.journal import Journal
+    from kcfcli.core.jobs.batch.pipe import Pipe
+    from kcfcli.core.jobs.batch.preparation import Request, prepare, with_codebook
+    from kcfcli.core.jobs.batch.report import REPORT
+    from kcfcli.core.jobs.batch.run import BatchRun, Workforce
+    from kcfcli.core.jobs.batch.selection import Selection, Shard
+    from kcfcli.core.jobs.batch.settings import BatchSettings
+    from kcfcli.core.threads import usable_cores
+
+    if not inputs and listing is None:
+        raise click.UsageError("Name a folder of videos, or give --list FILE.")
+    if bbox and bbox_file:
+        raise click.UsageError("Give --bbox or --bbox-file, not both.")
+    if scheduler and (output is None or cores):
+        flag = "-j" if cores else "-o -"
+        raise click.UsageError(f"{flag} is for this machine's cores; drop it or --scheduler.")
+    if context.meta.get("debug"):
+        logging.getLogger("kcfcli").setLevel(logging.DEBUG)
+
+    settings = BatchSettings(
+        output or DEFAULT_OUTPUT,
+        detection=detection if people else None,
+        pipe=None if pipe is None else Pipe.parse(pipe),
+        stream=output is None,
+        names=not no_names,
+        **per_video,
+    )
+    if codebook:
+        settings = with_codebook(settings, codebook)
+    selection = Selection(include, exclude, Shard() if shard is None else Shard.parse(shard))
+    journal = Journal(settings.output)
+    plan = prepare(Request(inputs, listing, selection, bbox, bbox_file, force), settings, journal)
+    if dry_run:
+        for task in plan.tasks:
+            sys.stdout.buffer.write(task.video.name.encode(errors="surrogateescape") + b"\n")
+        sys.stdout.flush()
+        log.info("%d to do, %d already done.", len(plan.tasks), len(plan.settled))
+        return
+
+    with video_progress(len(plan.tasks), to_stdout=settings.stream) as progress:
+        run = BatchRun(plan, settings, journal, progress, selection.shard.count)
+        run.execute(Workforce(cores or usable_cores(), scheduler, stall_timeout))
+    counts = [f"{run.statuses[status]} {status}" for status in STATUSES if run.statuses[status]]
+    resumed = f" ({len(plan.settled)} already done)" if plan.settled else ""
+    log.info("%s%s. See %s.", ", ".join(counts) or "No videos", resumed, settings.output / REPORT)
+    context.exit(FAILED if run.statuses["failed"] else DAMAGED if run.statuses["damaged"] else 0)
+
+
+@contextmanager
+def video_progress(total: int, to_stdout: bool = False) -> Iterator[Callable[[float], Any] | None]:
+    """Give a callback for the videos done, which draws a bar if there is a terminal free for it."""
+    if not total or not sys.stderr.isatty() or (to_stdout and sys.stdout.isatty()):
+        yield None
+        return
+    from tqdm import tqdm
+
+    layout = "{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}<{remaining}]"
+    with tqdm(
+        total=total, bar_format=layout, leave=False, dynamic_ncols=True, smoothing=0, miniters=0
+    ) as bar:
+        yield lambda done: bar.update(done - bar.n)

@@ -1,0 +1,57 @@
+"""Read the file of `--list`: a video or a folder on each line."""
+# ruff: noqa: PTH109, PTH118
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePath
+
+from kcfcli.core.formats.table import read_text
+from kcfcli.core.jobs.batch.discovery import absolute, mirror_name
+
+_FIRST_CELL = re.compile(r'"((?:[^"]|"")*)"|(.*?\.\w+)[,;\s]|([^,;\t]*)')
+
+
+def read_listing(path: Path, folders: Sequence[Path]) -> list[tuple[str, str]]:
+    """Return the name and absolute path of each entry, whether or not it exists.
+
+    An entry is relative to one of `folders` or its parent, to the working folder, or to the
+    list's. It gets the name that a walk of `folders` would give it.
+    """
+    roots = {absolute(folder): mirror_name(folder) for folder in folders}
+    bases = [*roots, *map(os.path.dirname, roots), os.getcwd(), absolute(path.parent)]
+    entries: list[tuple[str, str]] = []
+    for line in read_text(path).split("\n"):
+        if not line.strip(' \t,;"'):
+            continue
+        spellings = list(_spellings(line))
+        places = ((base, os.path.join(base, text)) for text in spellings for base in bases)
+        found = next(((base, place) for base, place in places if os.path.lexists(place)), None)
+        if found is None:
+            is_title = not entries and not re.search(r"/|\.\w+$", spellings[-1])
+            if is_title or line.startswith("#"):
+                continue
+            found = bases[0], os.path.join(bases[0], spellings[-1])
+        base, place = found[0], absolute(found[1])
+        entries.append((_name(place, roots, base), place))
+    return entries
+
+
+def _spellings(line: str) -> Iterator[str]:
+    """The line as it stands, and then as the first cell of a table or with Windows' separators."""
+    yield line
+    match = _FIRST_CELL.match(line.strip())
+    assert match is not None
+    cell = match[match.lastindex or 0].replace('""', '"').strip()
+    for text in (line.strip(), cell):
+        if text:
+            yield text.replace("\\", "/")
+
+
+def _name(path: str, roots: dict[str, str], base: str) -> str:
+    for root, name in [*roots.items(), (base, ""), (os.getcwd(), "")]:
+        if path == root and name:
+            return name
+        if path.startswith(root + os.sep):
+            return (name + path[len(root) :].replace(os.sep, "/")).lstrip("/")
+    return "/".join(PurePath(path).parts[1:])

@@ -1,0 +1,99 @@
+"""From a command line to a plan, refusing what can't work before any video is opened."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.formats.atomic import check_outputs
+from kcfcli.core.jobs.batch.discovery import Video, find_named, find_videos
+from kcfcli.core.jobs.batch.journal import Journal
+from kcfcli.core.jobs.batch.listing import read_listing
+from kcfcli.core.jobs.batch.plan import Plan, make_plan, refuse_shared_outputs
+from kcfcli.core.jobs.batch.report import REPORT, check_replaceable
+from kcfcli.core.jobs.batch.selection import Selection
+from kcfcli.core.jobs.batch.settings import BatchSettings, CodebookFile
+from kcfcli.core.jobs.settings import Sampling
+from kcfcli.core.tracking.box import Box
+from kcfcli.core.video.names import VIDEO_SUFFIXES
+
+
+class Request(NamedTuple):
+    """Which videos a run is for, and their boxes. `force` redoes those that are done."""
+
+    inputs: Sequence[Path]
+    listing: Path | None = None
+    selection: Selection = Selection()
+    boxes: Sequence[Box] = ()
+    box_file: Path | None = None
+    force: bool = False
+
+
+def prepare(request: Request, settings: BatchSettings, journal: Journal) -> Plan:
+    """Find the videos and decide what each needs. Nothing is written."""
+    check_outputs([settings.output / REPORT], [request.box_file])
+    if not request.force:
+        check_replaceable(settings.output / REPORT)
+    found = _discover(request, settings.output)
+    videos = [video for video in found if request.selection.wants(video.name)]
+    if not videos:
+        where = request.listing or ", ".join(map(str, request.inputs))
+        raise KcfError(
+            f"--include and --exclude leave none of the {len(found)} videos in {where}."
+            if found
+            else f"No video or image folder in {where}; for an unusual extension, add"
+            " --include '*.EXT'."
+        )
+    refuse_shared_outputs(videos, any_case=_ignores_case(settings.output))
+
+    marks = {}
+    if request.boxes or request.box_file:
+        from kcfcli.core.jobs.batch.targets import assign_marks
+
+        marks = assign_marks(found, request.boxes, request.box_file, settings.span.start)
+    needs_boxes = "--only boxes" if settings.only == "boxes" else "--inside" * settings.inside
+    if needs_boxes and not any(marks.get(video.name) or video.box_files for video in videos):
+        raise OptionError(
+            f"{needs_boxes} needs boxes and no video has one; give --bbox or --bbox-file, or put"
+            " clip.bbox.txt beside clip.mp4."
+        )
+    ours = (video for video in videos if request.selection.shard.holds(video.name))
+    return make_plan(ours, marks, settings, journal.records, request.force)
+
+
+def with_codebook(settings: BatchSettings, path: Path) -> BatchSettings:
+    """Return settings that encode with a codebook, and so extract as its videos were."""
+    from kcfcli.core.formats.codebook import load_codebook
+
+    stored = load_codebook(path)
+    trajectories, sampling = stored.codebook.settings, Sampling(stored.max_side, stored.fps)
+    for given, own in ((settings.trajectories, trajectories), (settings.sampling, sampling)):
+        for name, value in vars(given).items():
+            if value not in (getattr(type(given), name), getattr(own, name)):
+                raise OptionError(
+                    f"{path} was fitted with {name} {getattr(own, name)}, not {value}; drop that"
+                    " option, as videos are extracted with their codebook's settings."
+                )
+    file = CodebookFile(path.absolute(), hashlib.sha256(path.read_bytes()).hexdigest())
+    return replace(settings, codebook=file, trajectories=trajectories, sampling=sampling)
+
+
+def _discover(request: Request, output: Path) -> list[Video]:
+    suffixes = VIDEO_SUFFIXES | request.selection.suffixes
+    if request.listing is None:
+        return find_videos(request.inputs, suffixes=suffixes, skip=output)
+    for folder in request.inputs:
+        if not folder.is_dir():
+            raise KcfError(f"{folder} is no folder; with --list, name the folders that it is for.")
+    return find_named(read_listing(request.listing, request.inputs), suffixes=suffixes, skip=output)
+
+
+def _ignores_case(output: Path) -> bool:
+    """Whether the disk takes Clip and clip for one name, as most do on macOS and Windows."""
+    for path in (output.absolute(), *output.absolute().parents):
+        if path.exists() and path.name != path.name.swapcase():
+            twin = path.with_name(path.name.swapcase())
+            return twin.exists() and twin.samefile(path)
+    return False

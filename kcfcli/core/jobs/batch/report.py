@@ -1,0 +1,49 @@
+"""report.csv: a row for each video that any run has finished in an output folder."""
+
+import re
+from pathlib import Path
+
+from kcfcli.core.errors import KcfError
+from kcfcli.core.formats.atomic import atomic_write
+from kcfcli.core.formats.table import guard_formula
+from kcfcli.core.jobs.batch.journal import Journal, Result
+
+REPORT = "report.csv"
+HEADER = "video,status,frames,trajectories,seconds,message\n"
+
+# More than the csv module quotes: some spreadsheets would start a cell, and so a formula, at ;.
+_SPLITS_CELLS = re.compile(r'[,;"\t\r\n]')
+
+
+def write_report(journal: Journal, path: Path) -> None:
+    """Write the report. Of several runs that end together, the last to write has all their rows."""
+    ended = None
+    while ended != (ended := journal.ended_runs()):
+        journal.refresh()
+        with atomic_write(path) as file:
+            file.write(HEADER.encode())
+            for name in sorted(journal.records):
+                if result := journal.records[name].result:
+                    file.write(_row(name, result).encode(errors="surrogateescape"))
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse to replace a file of the report's name that is none of ours."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(200)
+        # A spreadsheet may have saved ours with other separators.
+        if start and not re.search(HEADER.strip().replace(",", r"\W+").encode(), start):
+            raise KcfError(
+                f"{path} exists and no batch run made it; move it away, or choose another -o."
+            )
+
+
+def _row(name: str, result: Result) -> str:
+    frames, trajectories = ("" if n is None else n for n in (result.frames, result.trajectories))
+    video, message = _cell(guard_formula(name, path=True)), _cell(guard_formula(result.message))
+    return f"{video},{result.status},{frames},{trajectories},{result.seconds:.2f},{message}\n"
+
+
+def _cell(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _SPLITS_CELLS.search(text) else text
