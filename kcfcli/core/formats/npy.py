@@ -31,28 +31,29 @@ class NpyWriter:
         self._write_header()
 
     def _write_header(self) -> None:
-        shape = (self.count, self._width)
-        header = {"descr": self._dtype.str, "fortran_order": False, "shape": shape}
+        descr, shape = npy.dtype_to_descr(self._dtype), (self.count, self._width)
+        header = {"descr": descr, "fortran_order": False, "shape": shape}
         npy.write_array_header_1_0(self._stream, header)
 
 
+def write_npy(stream: BinaryIO, array: np.ndarray) -> None:
+    """Write a whole array. Unlike `numpy.save`, this goes through the stream's own `write`."""
+    npy.write_array_header_1_0(stream, npy.header_data_from_array_1_0(array))
+    stream.write(array.tobytes())
+
+
 def open_npy(path: Path) -> np.memmap:
-    """Map the table of floats at `path`, without reading it."""
+    """Map the array at `path`, without reading it."""
     try:
-        table = npy.open_memmap(path, mode="r")
+        return npy.open_memmap(path, mode="r")
     except OSError as error:
-        raise KcfError(f"{path}: can't be read: {error.strerror}.") from error
+        raise KcfError(f"Can't read {path}: {error.strerror}.") from error
     except (ValueError, SyntaxError, TokenError) as error:
-        raise KcfError(f"{path}: is cut short, or is not a NumPy array file.") from error
-    if table.ndim != 2 or table.dtype.kind != "f":
-        raise KcfError(
-            f"{path}: holds {table.dtype} of shape {table.shape}, and not rows of features."
-        )
-    return table
+        raise KcfError(f"{path} is cut short, or is not a NumPy array file.") from error
 
 
 def read_npy(path: Path, block_rows: int) -> Iterator[np.ndarray]:
-    """The rows at `path`, as float32 blocks."""
+    """The rows at `path`, in blocks."""
     for start in range(0, len(open_npy(path)), block_rows):
         # Mapping anew for each block lets go of the pages already read.
-        yield np.array(open_npy(path)[start : start + block_rows], np.float32, order="C")
+        yield np.array(open_npy(path)[start : start + block_rows], order="C")

@@ -5,6 +5,7 @@ from pathlib import Path
 from kcfcli.core.errors import OptionError
 
 FEATURE_FORMATS = ("txt", "txt.gz", "csv", "npy")
+FEATURE_SUFFIXES = (".txt", ".gz", ".csv", ".npy", ".features")
 
 
 def feature_format(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -16,11 +17,12 @@ from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.features import parser
 from kcfcli.core.formats.features.kinds import feature_format
 from kcfcli.core.formats.npy import open_npy, read_npy
-from kcfcli.core.trajectories.settings import HEADER, MAX_ROW_LENGTH
+from kcfcli.core.trajectories.settings import HEADER, MAX_ROW_LENGTH, TrajectorySettings
 
 BLOCK_VALUES = 250_000
 READ_BYTES = 1 << 19
 MAX_LINE_BYTES = 32 * MAX_ROW_LENGTH
+GZIP_FAULTS: tuple[Any, ...] = (EOFError, igzip.BadGzipFile, igzip_lib.IsalError)
 
 Blocks = Iterator[np.ndarray]
 
@@ -46,6 +48,19 @@ def read_features(path: Path | None, row_length: int) -> Blocks:
         yield from blocks
 
 
+def starts_as_features(path: Path) -> bool:
+    """Whether a file opens with a row of features, and so is no video, box file or label file."""
+    least = TrajectorySettings(length=1, cells=1, time_cells=1).row_length
+    try:
+        if _is_table(path):
+            return open_npy(path).ndim == 2 and open_npy(path).shape[1] >= least
+        with _open_text(path) as stream:
+            start = stream.read(1 << 12)
+    except (KcfError, OSError, *GZIP_FAULTS):
+        return False
+    return re.match(rb"(#.*\n)*([-\w.+]+[\t, ]){%d}" % (least - 1), start) is not None
+
+
 def _is_table(path: Path | None) -> bool:
     return path is not None and feature_format(path) == "npy"
 
@@ -68,12 +83,15 @@ def _wrong_length(place: str, found: int, row_length: int) -> KcfError:
 
 
 def _read_table(path: Any, row_length: int) -> Blocks:
-    if (width := open_npy(path).shape[1]) != row_length:
-        raise _wrong_length(f"{path}, each row", width, row_length)
+    table = open_npy(path)
+    if table.ndim != 2 or table.dtype.kind != "f":
+        raise KcfError(f"{path} holds {table.dtype} of shape {table.shape}, not rows of features.")
+    if table.shape[1] != row_length:
+        raise _wrong_length(f"{path}, each row", table.shape[1], row_length)
     for rows in read_npy(path, BLOCK_VALUES // row_length):
         if not (rows.min() > -parser.LARGEST and rows.max() < parser.LARGEST):
             raise KcfError(f"{path} holds NaN or huge values; extract its features again.")
-        yield rows
+        yield rows.astype(np.float32, copy=False)
 
 
 def _read_text(path: Path | None, row_length: int) -> Iterator[str | np.ndarray]:
@@ -127,7 +145,7 @@ def _whole_lines(path: Path | None, shown: str) -> Iterator[tuple[bytearray, int
                     held -= end
                 if held > MAX_LINE_BYTES:
                     raise KcfError(f"{shown} has a line too long to be features.")
-    except (EOFError, igzip.BadGzipFile, igzip_lib.IsalError) as error:
+    except GZIP_FAULTS as error:
         raise KcfError(f"{shown} is cut off or damaged ({error}); extract it again.") from error
     except OSError as error:
         raise KcfError(f"Can't read {shown}: {error.strerror}.") from error

@@ -1,0 +1,78 @@
+"""`kcf encode`: trajectories to a Fisher vector."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from kcfcli.commands import options, recognition
+from kcfcli.commands.running import finish, frame_progress
+from kcfcli.core.encoding.settings import MAX_FRAMES, WHOLE, Grid
+
+
+@click.command("encode")
+@click.argument("source", metavar="INPUT", type=click.Path(readable=False))
+@click.option(
+    "--codebook",
+    type=options.INPUT,
+    required=True,
+    metavar="FILE.npz",
+    help="From `kcf codebook`, or a model from `kcf classify train`.",
+)
+@options.output_option("Write this .npy file in place of standard output.")
+@recognition.descriptors_option
+@recognition.pyramid_option
+@click.option(
+    "--per-frame",
+    is_flag=True,
+    help="Write a short vector for each frame. The codebook must be made with --window.",
+)
+@click.option(
+    "--frames",
+    type=click.IntRange(1, MAX_FRAMES),
+    metavar="N",
+    help="With --per-frame on feature lines: the number of frames in their video.",
+)
+@options.threads_option
+def command(
+    source: str,
+    codebook: Path,
+    output: Path | None,
+    descriptors: tuple[str, ...] | None,
+    pyramid: tuple[Grid, ...],
+    per_frame: bool,
+    frames: int | None,
+    threads: int,
+) -> None:
+    """Encode a clip as one flat float32 Fisher vector.
+
+    INPUT is a video, a feature file, or - for lines on standard input. The named clips of
+    `kcf batch -o -` give a row each, and their names go in FILE.names.txt.
+
+    \b
+    Examples:
+      kcf encode video.avi --codebook codebook.npz -o video.npy
+      kcf trajectories video.avi | kcf encode - --codebook codebook.npz -o video.npy
+    """
+    from kcfcli.core.formats.atomic import check_outputs
+    from kcfcli.core.formats.codebook import load_codebook
+    from kcfcli.core.jobs.recognition.encode import encode, encode_frames
+
+    if per_frame and (descriptors or pyramid != WHOLE):
+        raise click.UsageError("--per-frame follows the codebook; drop --descriptors, --pyramid.")
+    if frames and not per_frame:
+        raise click.UsageError("--frames needs --per-frame.")
+    if output is None and sys.stdout.isatty():
+        raise click.UsageError("A vector is binary; give -o FILE.npy.")
+    if output and output.suffix.lower() in (".txt", ".csv", ".gz", ".npz", ".mat"):
+        raise click.UsageError(f"{output}: vectors are written as .npy; end the name so.")
+    path = None if source == "-" else Path(source)
+    check_outputs([output], [path, codebook])
+    stored = load_codebook(codebook)
+    with frame_progress() as progress:
+        if per_frame:
+            outcome = encode_frames(path, stored, output, frames, threads, progress)
+        else:
+            layout = stored.codebook.layout(descriptors, pyramid)
+            outcome = encode(path, stored, layout, output, threads, progress)
+    finish(path or "standard input", outcome)

@@ -1,0 +1,66 @@
+"""Fitting a mixture by expectation-maximisation."""
+
+import warnings
+
+import numpy as np
+
+from kcfcli.core.encoding.mixture import Mixture
+from kcfcli.core.encoding.projection import lane_padded
+from kcfcli.core.encoding.statistics import Statistics, moments
+
+START_POINTS = 40  # for each component, given to k-means
+START_STEPS = 10
+MAX_STEPS = 100
+TOLERANCE = 2e-4  # the least gain worth another step, in log-likelihood a point and dimension
+VARIANCE_FLOOR = 0.01  # of the points' own variance: stops a component shrinking onto duplicates
+
+
+def fit_mixture(points: np.ndarray, components: int, seed: int) -> Mixture:
+    """Fit a mixture to (n, D) float32 points."""
+    floor = variance_floor(points)
+    mixture = start_mixture(points, components, floor, seed)
+    padded, previous = lane_padded(points), -np.inf
+    for _ in range(MAX_STEPS):
+        mixture, likelihood = em_step(mixture, padded, floor)
+        if likelihood - previous < TOLERANCE * points.shape[1]:
+            break
+        previous = likelihood
+    return mixture
+
+
+def variance_floor(points: np.ndarray) -> np.ndarray:
+    """(D,) the least variance of a component, positive even where the points don't vary."""
+    variances = points.var(axis=0, dtype=np.float64)
+    return VARIANCE_FLOOR * np.maximum(variances, 1e-6 * variances.max() + 1e-12)
+
+
+def start_mixture(points: np.ndarray, components: int, floor: np.ndarray, seed: int) -> Mixture:
+    """Equal components at the k-means centres of some of the points."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    chosen = np.random.default_rng(seed).permutation(len(points))[: START_POINTS * components]
+    with warnings.catch_warnings():
+        # With fewer distinct points than centres, some coincide, which does no harm.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        k_means = KMeans(components, n_init=1, max_iter=START_STEPS, random_state=seed)
+        k_means.fit(points[chosen])
+    centres = k_means.cluster_centers_
+    spread = np.maximum((points[chosen] - centres[k_means.labels_]).var(axis=0), floor)
+    return _mixture(np.ones(components), centres, np.tile(spread, (components, 1)))
+
+
+def em_step(mixture: Mixture, points: np.ndarray, floor: np.ndarray) -> tuple[Mixture, float]:
+    """A better mixture for lane-padded points, and their mean log-likelihood under the old one."""
+    statistics = Statistics(mixture)
+    statistics.add(points)
+    mass, first, second = moments(statistics.sums[0].astype(np.float64), mixture)
+    divisor = np.maximum(mass, 1e-12)  # a component without points stays where it is
+    shift = first / divisor
+    variances = np.maximum(second / divisor - shift**2, floor)
+    better = _mixture(mass[:, 0], mixture.means + shift, variances)
+    return better, statistics.log_likelihood / len(points)
+
+
+def _mixture(mass: np.ndarray, means: np.ndarray, variances: np.ndarray) -> Mixture:
+    return Mixture(*(each.astype(np.float32) for each in (mass / mass.sum(), means, variances)))

@@ -1,0 +1,161 @@
+"""Training, predicting and cross-validating, from clips."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kcfcli.core.encoding import classifier
+from kcfcli.core.encoding.codebook import Codebook
+from kcfcli.core.encoding.fisher import FisherEncoder
+from kcfcli.core.encoding.settings import ClassifierSettings, CodebookSettings, VectorSettings
+from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.formats.codebook import StoredCodebook
+from kcfcli.core.formats.model import Model
+from kcfcli.core.formats.npy import open_npy
+from kcfcli.core.formats.predictions import Prediction
+from kcfcli.core.jobs.recognition.codebooks import fit_codebooks
+from kcfcli.core.jobs.recognition.dataset import Dataset, Fold
+from kcfcli.core.jobs.recognition.runner import Reader, Runner
+from kcfcli.core.jobs.video_job import Outcome
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Training:
+    """How to train. `codebook` is one to use, or how to fit one."""
+
+    codebook: Codebook | CodebookSettings
+    layout: VectorSettings
+    svm: ClassifierSettings
+
+
+def train_model(runner: Runner, dataset: Dataset, training: Training) -> Model:
+    members = dataset.training_clips()
+    [codebook] = _codebooks(runner, [members], training)
+    with _encoded(runner, members, [codebook], training.layout) as (rows, [vectors]):
+        kernel = classifier.linear_kernel(vectors, runner.cores)
+        duals = _train(kernel, rows, members, dataset, training, runner.cores)
+        trained = duals.classifier(vectors)
+    log.info("Trained on %d clips of %d classes.", len(rows), len(trained.classes))
+    sampling = runner.recipe.sampling
+    return Model(
+        StoredCodebook(codebook, sampling.max_side, sampling.fps), training.layout, trained
+    )
+
+
+def predict_clips(runner: Runner, model: Model) -> list[Prediction]:
+    """A prediction for each of the runner's clips."""
+    task = partial(_clip_vectors, [model.stored.codebook], model.layout)
+    predictions = [Prediction(clip.name, {}) for clip in runner.clips]
+    for number, [vector] in runner.run(task, range(len(runner.clips)), "encoding"):
+        scores = model.classifier.scores(vector).tolist()
+        predictions[number].scores.update(zip(model.classifier.classes, scores, strict=True))
+    return predictions
+
+
+def cross_validate(
+    runner: Runner, dataset: Dataset, folds: list[Fold], training: Training
+) -> list[list[Prediction]]:
+    """For each fold, the predictions for its test clips, by a model that never saw them."""
+    codebooks = _codebooks(runner, [fold.train for fold in folds], training)
+    used = sorted({clip for fold in folds for clip in fold.train + fold.test})
+    results = []
+    with _encoded(runner, used, codebooks, training.layout) as (rows, vector_sets):
+        for fold in folds:
+            if vector_sets:  # with a given codebook, one kernel serves every fold
+                kernel = classifier.linear_kernel(vector_sets.pop(0), runner.cores)
+            duals = _train(kernel, rows, fold.train, dataset, training, runner.cores)
+            predictions = [Prediction(runner.clips[clip].name, {}) for clip in fold.test]
+            for clip, prediction in zip(fold.test, predictions, strict=True):
+                if clip in rows:
+                    scores = duals.scores(kernel[rows[clip]]).tolist()
+                    prediction.scores.update(zip(duals.classes, scores, strict=True))
+            results.append(predictions)
+    return results
+
+
+def _codebooks(runner: Runner, sets: list[list[int]], training: Training) -> list[Codebook]:
+    if isinstance(training.codebook, Codebook):
+        return [training.codebook]
+    if any(clip.kind == "vector" for clip in runner.clips):
+        raise OptionError("These clips are vectors already; give their --codebook.")
+    return fit_codebooks(runner, sets, training.codebook, training.layout.descriptors)
+
+
+def _train(
+    kernel: np.ndarray,
+    rows: dict[int, int],
+    clips: list[int],
+    dataset: Dataset,
+    training: Training,
+    threads: int,
+) -> classifier.Duals:
+    usable = [clip for clip in clips if clip in rows]
+    labels = [dataset.labels[clip] for clip in usable]
+    if lost := {dataset.labels[clip] for clip in clips} - set(labels):
+        cause = f"No training clip of {', '.join(map(repr, sorted(lost)))} gave trajectories"
+        if len(set(labels)) < 2:
+            raise KcfError(f"{cause}, and a classifier needs two classes.")
+        log.warning("%s, so the classifier lacks that class.", cause)
+    members = np.array([rows[clip] for clip in usable])
+    return classifier.train(kernel, members, labels, training.svm, threads)
+
+
+@contextmanager
+def _encoded(
+    runner: Runner, clips: Sequence[int], codebooks: list[Codebook], layout: VectorSettings
+) -> Iterator[tuple[dict[int, int], list[np.ndarray]]]:
+    """Give the row of each clip that has a vector, and the vectors under each codebook, on disk."""
+    shape = (len(clips), codebooks[0].vector_length(layout))
+    places, rows = {clip: row for row, clip in enumerate(clips)}, {}
+    with ExitStack() as stack:
+        files = [stack.enter_context(tempfile.TemporaryFile(dir=runner.folder)) for _ in codebooks]
+        for file in files:
+            file.truncate(4 * shape[0] * shape[1])
+        for clip, vectors in runner.run(
+            partial(_clip_vectors, codebooks, layout), clips, "encoding"
+        ):
+            rows[clip] = places[clip]
+            for file, vector in zip(files, vectors, strict=True):
+                file.seek(vector.nbytes * rows[clip])
+                file.write(vector.data)
+                file.flush()
+        yield rows, [np.memmap(file, np.float32, "r", shape=shape) for file in files]
+
+
+def _clip_vectors(
+    codebooks: list[Codebook], layout: VectorSettings, reader: Reader
+) -> list[np.ndarray] | None:
+    if reader.clip.kind == "vector":
+        return _stored_vector(reader, codebooks[0], layout)
+    encoders = [FisherEncoder(codebook, layout) for codebook in codebooks]
+
+    def add(rows: np.ndarray) -> None:
+        for encoder in encoders:
+            encoder.add(rows)
+
+    reader.read(add)
+    return [encoder.vector() for encoder in encoders] if encoders[0].count else None
+
+
+def _stored_vector(
+    reader: Reader, codebook: Codebook, layout: VectorSettings
+) -> list[np.ndarray] | None:
+    vector, length = open_npy(reader.clip.path), codebook.vector_length(layout)
+    if vector.size == 0:
+        reader.outcome = Outcome("empty", 0, 0, "no trajectories: its vector is empty")
+        return None
+    if vector.shape != (length,) or vector.dtype.kind != "f":
+        raise KcfError(
+            f"{reader.clip.name} has shape {vector.shape}, and the codebook, --descriptors and"
+            f" --pyramid give {length} values; use those that made it."
+        )
+    if not (np.isfinite(vector).all() and vector.any()):
+        raise KcfError(f"{reader.clip.name} holds NaN, or only zeros; encode it again.")
+    return [np.array(vector, np.float32)]

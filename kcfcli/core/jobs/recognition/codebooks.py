@@ -1,0 +1,100 @@
+"""Fitting codebooks to clips."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from kcfcli.core.encoding.codebook import Codebook, fit_codebook
+from kcfcli.core.encoding.projection import fit_projection
+from kcfcli.core.encoding.sampling import EvenSample, Reservoir
+from kcfcli.core.encoding.settings import CodebookSettings, WindowSettings
+from kcfcli.core.encoding.windows import WindowEncoder, WindowReduction
+from kcfcli.core.errors import KcfError
+from kcfcli.core.jobs.recognition.runner import Reader, Runner
+from kcfcli.core.trajectories.settings import DESCRIPTORS
+
+SPARE = 4  # times its even share that a clip may give, to make up for clips with few rows
+HALF_MAX = float(np.finfo(np.float16).max)
+
+log = logging.getLogger(__name__)
+
+
+def fit_codebooks(
+    runner: Runner,
+    training_sets: Sequence[Sequence[int]],
+    fitting: CodebookSettings,
+    descriptors: tuple[str, ...] = DESCRIPTORS,
+    *,
+    again: bool = True,
+) -> list[Codebook]:
+    """A codebook for each set of clips, from those clips alone, with one reading of each clip."""
+    chosen = [_choose(clips, fitting, len(runner.clips)) for clips in training_sets]
+    everyone = sorted(set().union(*chosen))
+    size = fitting.samples * len(everyone) // min(map(len, chosen))
+    most = min(fitting.samples, max(SPARE * size // len(everyone), 10_000))
+    task, sample = partial(_sample_rows, most, fitting.seed), EvenSample(size)
+    for number, rows in runner.run(task, everyone, "sampling", again=again):
+        sample.add(number, rows)
+
+    codebooks = []
+    for index, clips in enumerate(chosen, 1):
+        rows = sample.draw(fitting.samples, clips)
+        which = f"codebook {index} of {len(chosen)}" if len(chosen) > 1 else "the codebook"
+        log.info("Fitting %s to %d trajectories.", which, len(rows))
+        settings = runner.recipe.trajectories
+        codebooks.append(fit_codebook(rows, settings, fitting, descriptors, runner.cores))
+    return codebooks
+
+
+def fit_windows(
+    runner: Runner, codebook: Codebook, fitting: CodebookSettings, window: WindowSettings
+) -> WindowReduction:
+    """The PCA of the Fisher vectors of windows drawn evenly from the clips."""
+    clips = _choose(range(len(runner.clips)), fitting, len(runner.clips))
+    most = min(window.samples, SPARE * window.samples // len(clips) + 1)
+    task = partial(_sample_windows, codebook, window.frames, most, fitting.seed)
+    sample = EvenSample(window.samples)
+    for number, vectors in runner.run(task, clips, "windows"):
+        sample.add(number, vectors)
+    vectors = sample.draw(window.samples, clips).astype(np.float32)
+    if len(vectors) <= window.values or vectors.shape[1] < window.values:
+        raise KcfError(
+            f"Too few samples: {len(vectors)} windows of {vectors.shape[1]} values can't be reduced"
+            f" to {window.values}. Give more or longer clips, or lower --window-values."
+        )
+    with threadpool_limits(1):
+        return WindowReduction(window.frames, fit_projection(vectors, window.values, fitting.seed))
+
+
+def _choose(clips: Sequence[int], fitting: CodebookSettings, total: int) -> list[int]:
+    """The first of `clips` in one random order of all, so that sets that overlap choose alike."""
+    rank = np.random.default_rng(fitting.seed).permutation(total)
+    return sorted(clips, key=lambda clip: rank[clip])[: fitting.clips]
+
+
+def _sample_rows(size: int, seed: int, reader: Reader) -> np.ndarray | None:
+    sample = Reservoir(size, (seed, reader.number))
+    reader.read(lambda rows: sample.add(_halved(rows)), several=True)
+    return sample.rows()
+
+
+def _sample_windows(
+    codebook: Codebook, frames: int, size: int, seed: int, reader: Reader
+) -> np.ndarray | None:
+    sample = Reservoir(size, (seed, reader.number))
+
+    def keep(vector: np.ndarray | None) -> None:
+        if vector is not None:
+            sample.add(_halved(vector[None]))
+
+    encoder = WindowEncoder(codebook, frames, keep)
+    reader.read(encoder.add)
+    encoder.finish()
+    return sample.rows()
+
+
+def _halved(rows: np.ndarray) -> np.ndarray:
+    return rows.clip(-HALF_MAX, HALF_MAX).astype(np.float16)

@@ -1,0 +1,212 @@
+"""A folder of clips with their labels, and the ways to part it into training and test clips."""
+
+import logging
+import re
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.formats.labels import PARTS, Label, read_labels
+from kcfcli.core.jobs.batch.discovery import absolute
+from kcfcli.core.jobs.recognition.clips import Clip, find_clips, video_name
+from kcfcli.core.jobs.recognition.settings import FOLDS, MAX_CLIPS, MOST_GROUPS_LEFT_OUT_SINGLY
+
+# UCF101 cuts the clips of a group from one video.
+_UCF_GROUP = re.compile(r"(v_\w+_g\d\d)_c\d\d\b")
+
+log = logging.getLogger(__name__)
+
+
+class Fold(NamedTuple):
+    """The numbers of the clips to train on and to test."""
+
+    name: str
+    train: list[int]
+    test: list[int]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Clips with a label and a group each.
+
+    Attributes:
+        groups: Empty for a clip in no group.
+        splits: The folds that came with the labels.
+        is_whole: Whether every clip that the labels name was found.
+    """
+
+    clips: list[Clip]
+    labels: list[str]
+    groups: list[str]
+    splits: list[Fold]
+    is_whole: bool
+
+    def training_clips(self) -> list[int]:
+        """The first split's training clips, or else all."""
+        members = self.splits[0].train if self.splits else list(range(len(self.clips)))
+        self._check_classes(members)
+        return members
+
+    def folds(self, count: int | None, seed: int) -> list[Fold]:
+        """The given splits; or `count` folds that keep groups together and classes in balance."""
+        given = [split for split in self.splits if split.test]
+        if given and count is not None:
+            raise OptionError("The labels come with their own test clips; drop --folds.")
+        self._check_classes(range(len(self.clips)))
+        folds = given or self._new_folds(count, seed)
+        for fold in folds:
+            if untrained := set(self.labels) - {self.labels[clip] for clip in fold.train}:
+                raise KcfError(
+                    f"Class {min(untrained)!r} has no clip to train on in {fold.name}; give it"
+                    " clips in more than one group or split."
+                )
+        return folds
+
+    def _new_folds(self, count: int | None, seed: int) -> list[Fold]:
+        from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold
+
+        groups = [group or f"/{clip}" for clip, group in enumerate(self.groups)]
+        if (distinct := len(set(groups))) < 2:
+            raise KcfError("Every clip is in one group, so none can be held out; give more groups.")
+        few_groups = all(self.groups) and distinct <= MOST_GROUPS_LEFT_OUT_SINGLY
+        most = min(distinct, max(Counter(self.labels).values()))
+        count = count or (distinct if few_groups else min(FOLDS, most))
+        if count == distinct:
+            splitter = LeaveOneGroupOut()
+        elif count <= most:
+            splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+        else:
+            raise OptionError(
+                f"--folds is {count}; give at most {most}, or {distinct} to leave out each group."
+            )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The least populated class")
+            parts = [part for part in splitter.split(groups, self.labels, groups) if len(part[1])]
+        return [
+            Fold(f"fold {number}", train.tolist(), test.tolist())
+            for number, (train, test) in enumerate(parts, 1)
+        ]
+
+    def _check_classes(self, members: range | list[int]) -> None:
+        counts = Counter(self.labels[clip] for clip in members)
+        if len(counts) < 2:
+            raise KcfError(f"A classifier needs two classes or more, and there is {[*counts]}.")
+        for clip in members:
+            if counts[self.labels[clip]] == 1:
+                raise KcfError(
+                    f"Class {self.labels[clip]!r} has only one clip, {self.clips[clip].name};"
+                    " add more, or remove the class."
+                )
+
+
+def load_dataset(
+    folder: Path, labels: Path | None = None, split: int | None = None, skip: Path | None = None
+) -> Dataset:
+    """The clips under `folder` that the labels name. Without labels, folders name the classes."""
+    if labels is None and split is not None:
+        raise OptionError("--split chooses among split lists; give their folder with --labels.")
+    rows = None if labels is None else read_labels(labels, split)
+    if folder.is_file():
+        raise OptionError(f"{folder} is a file; give the folder that holds the clips.")
+    clips = {
+        PurePosixPath(c.name).relative_to(folder.as_posix()).as_posix(): c
+        for c in find_clips([folder], skip)
+    }
+    rows = list(_folder_labels(folder, clips)) if rows is None else rows
+    found, missing = _match(rows, folder, clips)
+    if not found:
+        raise KcfError(
+            f"{labels} names no clip under {folder}: its first is {rows[0].path!r}."
+            if labels
+            else f"{folder} has no folder of clips for each class; sort them so, or give --labels."
+        )
+    if missing:
+        shown = ", ".join(missing[:5]) + ", ..." * (len(missing) > 5)
+        log.warning("%s names %d clips that aren't in %s: %s", labels, len(missing), folder, shown)
+    if unlabelled := [name for name in clips if name not in found]:
+        log.info("%d clips have no label and are left out, as %s.", len(unlabelled), unlabelled[0])
+    if len(found) > MAX_CLIPS:
+        raise KcfError(f"{len(found)} clips are over the limit of {MAX_CLIPS}; label fewer.")
+    names = sorted(found)
+    return Dataset(
+        [clips[name] for name in names],
+        [found[name][0].label for name in names],
+        [found[name][0].group or _ucf_group(name) for name in names],
+        _splits([found[name] for name in names]),
+        is_whole=not missing,
+    )
+
+
+def _folder_labels(folder: Path, clips: dict[str, Clip]) -> Iterator[Label]:
+    """The class is the first folder, or the second where the first are train and test."""
+    nested = [name.split("/") for name in clips if "/" in name]
+    is_parted = all(parts[0].lower() in PARTS and len(parts) > 2 for parts in nested)
+    for parts in nested:
+        part = PARTS[parts[0].lower()] if is_parted else ""
+        yield Label("/".join(parts), parts[is_parted], part=part, place=str(folder))
+
+
+def _match(
+    rows: list[Label], folder: Path, clips: dict[str, Clip]
+) -> tuple[dict[str, list[Label]], list[str]]:
+    """The rows of each clip that has any, and the paths that match none."""
+    own = Path(absolute(folder)).name
+    indices: list[dict[str, set[str]]] = [defaultdict(set) for _ in range(3)]
+    for name, clip in clips.items():
+        for path in (name, video_name(name), _without_suffix(video_name(name))):
+            indices[0][path].add(name)
+            indices[1][path.casefold()].add(name)
+            for other in (f"{own}/{path}", clip.video.path.removesuffix(name) + path):
+                indices[2][other.replace("\\", "/").casefold()].add(name)
+            indices[2][PurePosixPath(path).name.casefold()].add(name)
+
+    found: dict[str, list[Label]] = defaultdict(list)
+    missing = []
+    for row in rows:
+        path = PurePosixPath(row.path.replace("\\", "/")).as_posix()
+        names = indices[0].get(row.path) or indices[0].get(path)
+        names = names or indices[1].get(path.casefold()) or indices[2].get(path.casefold())
+        # A feature file may have taken its video's name less the suffix.
+        derived = indices[0].get(_without_suffix(path), ())
+        names = names or {name for name in derived if clips[name].kind != "video"}
+        if len(names) > 1:
+            raise KcfError(f"{row.place}: {row.path} may be {' or '.join(sorted(names)[:2])}.")
+        if not names:
+            missing.append(row.path)
+        for name in names:
+            _check_agreement(row, found[name])
+            found[name].append(row)
+    return found, list(dict.fromkeys(missing))
+
+
+def _check_agreement(row: Label, earlier: list[Label]) -> None:
+    for other in earlier:
+        crossed = row.split == other.split and row.part != other.part
+        if crossed or (row.label, row.group) != (other.label, other.group):
+            raise KcfError(
+                f"{row.place}: {row.path} has another label, group or split in {other.place};"
+                " keep one row for each clip."
+            )
+
+
+def _splits(rows_by_clip: list[list[Label]]) -> list[Fold]:
+    parts: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for clip, rows in enumerate(rows_by_clip):
+        for split, part in {(row.split, row.part) for row in rows if row.part}:
+            parts[split][part].append(clip)
+    return [
+        Fold(f"split {split}", clips["train"], clips["test"] or clips["validation"])
+        for split, clips in sorted(parts.items())
+    ]
+
+
+def _without_suffix(path: str) -> str:
+    return re.sub(r"\.\w{1,5}$", "", path)
+
+
+def _ucf_group(name: str) -> str:
+    return match[1] if (match := _UCF_GROUP.search(name)) else ""
