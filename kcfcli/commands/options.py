@@ -49,7 +49,7 @@ def stacked(*options: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda c, option: option(c), options[::-1], command)
 
 
-def _gathered(name: str, settings: type, *options: Decorator) -> Decorator:
+def gathered(name: str, settings: type, *options: Decorator) -> Decorator:
     """Add an option for each field of a settings class, and pass the command one instance."""
 
     def decorate(command: Command) -> Command:
@@ -63,28 +63,28 @@ def _gathered(name: str, settings: type, *options: Decorator) -> Decorator:
     return decorate
 
 
-def _field(settings: type, name: str, *flags: str, **details: Any) -> Decorator:
+def field_option(settings: type, name: str, *flags: str, **details: Any) -> Decorator:
     """Return the option for a field, whose default is the field's."""
     default = getattr(settings, name)
     return click.option(*flags, name, default=default, show_default=default is not None, **details)
 
 
 def _trajectory_number(name: str, flag: str, help: str) -> Decorator:
-    return _field(TrajectorySettings, name, flag, tracking.flag(name), metavar="N", help=help)
+    return field_option(TrajectorySettings, name, flag, tracking.flag(name), metavar="N", help=help)
 
 
 def _tracker_field(name: str, type: Any, help: str) -> Decorator:
-    return _field(tracking.TrackerSettings, name, tracking.flag(name), type=type, help=help)
+    return field_option(tracking.TrackerSettings, name, tracking.flag(name), type=type, help=help)
 
 
-span_options = _gathered(
+span_options = gathered(
     "span",
     Span,
-    _field(Span, "start", "-S", "--start", metavar="N", help="First frame, counting from 0."),
-    _field(Span, "end", "-E", "--end", type=int, metavar="N", help="Last frame, inclusive."),
+    field_option(Span, "start", "-S", "--start", metavar="N", help="First frame, counting from 0."),
+    field_option(Span, "end", "-E", "--end", type=int, metavar="N", help="Last frame, inclusive."),
 )
 
-tracker_options = _gathered(
+tracker_options = gathered(
     "tracker",
     tracking.TrackerSettings,
     _tracker_field("method", click.Choice(tracking.METHODS), "classic is the published KCF."),
@@ -104,7 +104,7 @@ tracker_options = _gathered(
     _tracker_field("scale_weight", float, "Classic: handicap on a changed scale's score."),
 )
 
-trajectory_options = _gathered(
+trajectory_options = gathered(
     "trajectories",
     TrajectorySettings,
     _trajectory_number("length", "-L", "Steps in a trajectory."),
@@ -114,13 +114,13 @@ trajectory_options = _gathered(
     _trajectory_number("time_cells", "-t", "Cells along the trajectory."),
     _trajectory_number("levels", "-A", "The most spatial scales."),
     _trajectory_number("reseed", "-I", "Frames between seedings."),
-    _field(
+    field_option(
         TrajectorySettings,
         "stabilize",
         "--stabilize/--no-stabilize",
         help="Take the camera's motion out. Without, the output is DenseTrack 1.2's.",
     ),
-    _field(
+    field_option(
         TrajectorySettings,
         "keypoints",
         "--keypoints",
@@ -129,10 +129,10 @@ trajectory_options = _gathered(
     ),
 )
 
-sampling_options = _gathered(
+sampling_options = gathered(
     "sampling",
     Sampling,
-    _field(
+    field_option(
         Sampling,
         "max_side",
         "--max-side",
@@ -140,7 +140,7 @@ sampling_options = _gathered(
         metavar="PX",
         help="Extract from frames scaled down to this longer side.",
     ),
-    _field(
+    field_option(
         Sampling,
         "fps",
         "--fps",
@@ -150,24 +150,24 @@ sampling_options = _gathered(
     ),
 )
 
-detection_options = _gathered(
+detection_options = gathered(
     "detection",
     Detection,
-    _field(
+    field_option(
         Detection,
         "model",
         "--people-model",
         metavar="NAME",
         help="The person detector: a Hugging Face name, or a folder.",
     ),
-    _field(
+    field_option(
         Detection,
         "every",
         "--detect-every",
         metavar="N",
         help="Frames between detections of people, who are tracked in between.",
     ),
-    _field(
+    field_option(
         Detection,
         "threshold",
         "--people-threshold",
@@ -200,7 +200,7 @@ box_format_option = click.option(
 )
 
 
-def _threads_or_cores(context: click.Context, _: click.Parameter, threads: int | None) -> int:
+def threads_or_cores(context: click.Context, _: click.Parameter, threads: int | None) -> int:
     from kcfcli.core.threads import usable_cores
 
     return threads or usable_cores()
@@ -209,7 +209,7 @@ def _threads_or_cores(context: click.Context, _: click.Parameter, threads: int |
 threads_option = click.option(
     "--threads",
     type=click.IntRange(1, MAX_THREADS),
-    callback=_threads_or_cores,
+    callback=threads_or_cores,
     metavar="N",
     help="Threads to use; all cores by default. The output is the same for any number.",
 )

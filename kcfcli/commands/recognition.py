@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kcfcli.commands import options
-from kcfcli.commands.options import _field as field_option
-from kcfcli.commands.options import _gathered as gathered
+from kcfcli.commands.options import field_option, gathered
 from kcfcli.core.encoding.settings import WHOLE, CodebookSettings, parse_descriptors, parse_pyramid
 from kcfcli.core.jobs.recognition.settings import Resources
 from kcfcli.core.jobs.settings import MAX_THREADS
@@ -44,7 +43,7 @@ resource_options = gathered(
         "--threads",
         "cores",
         type=click.IntRange(1, MAX_THREADS),
-        callback=options._threads_or_cores,
+        callback=options.threads_or_cores,
         metavar="N",
         help="Cores to use; all of them by default. The result is the same for any number.",
     ),

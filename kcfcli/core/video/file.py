@@ -20,6 +20,7 @@ TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_
 TRIAL_PACKETS = 6  # decoded to see whether each packet holds one frame
 MAX_REORDER = 16  # frames by which H.264 and HEVC may decode out of order
 MIN_JUMP = 48  # fewer frames than this are as quickly decoded as jumped over
+LARGEST_RECYCLED = 33_000_000  # bytes; just under the most that glibc learns from
 
 Numbered = Generator[tuple[int, av.VideoFrame], None, None]
 
@@ -47,6 +48,9 @@ class VideoFile(Source):
         self._reformatter = VideoReformatter()
         size = (first.height, first.width) if self._turns % 2 else self._stored_size
         super().__init__(str(path), size, rate)
+        # glibc returns freed blocks to the system until it has seen a larger one freed. Each BGR
+        # frame would then be faulted in anew, which costs twice as much as converting it.
+        np.empty(min(12 * first.width * first.height, LARGEST_RECYCLED), np.uint8)
 
     def expected_count(self, end: int | None = None) -> int | None:
         return up_to(self._header_count, end) or None

@@ -13,7 +13,7 @@ Colour = tuple[int, int, int]
 # Okabe and Ito's colours, which stay distinct with colour blindness. Red is kept for "lost".
 COLOURS = ((66, 228, 240), (233, 180, 86), (167, 121, 204), (0, 159, 230), (115, 158, 0))
 LOST, BLACK, WHITE = (40, 40, 230), (0, 0, 0), (255, 255, 255)
-TRAIL, TRAIL_HEAD = (80, 255, 80), (255, 255, 255)
+TRAIL, TRAIL_HEAD = (80, 255, 80), (200, 0, 255)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 SHIFT = 4  # fractional bits of the points given to OpenCV
 FAR = 1 << 20  # keeps those points within an int32
@@ -45,9 +45,12 @@ def draw_trails(image: np.ndarray, trails: Iterable[np.ndarray]) -> None:
     weight, heads = _weight(image), []
     for paths in trails:
         _polylines(image, paths, TRAIL, weight)
-        heads.append(paths[:, [-1, -1]])
-    for dots in heads:
-        _polylines(image, dots, TRAIL_HEAD, weight + 1)
+        heads.append(paths[:, -1])
+    if heads:
+        dot = np.argwhere(np.ones((weight + 1, weight + 1))) - weight / 2
+        pixels = np.rint(np.concatenate(heads)[:, np.newaxis] + dot).astype(int)
+        height, width = image.shape[:2]
+        image[pixels[..., 1].clip(0, height - 1), pixels[..., 0].clip(0, width - 1)] = TRAIL_HEAD
 
 
 def draw_caption(image: np.ndarray, text: str, corner: Sequence[float], colour: Colour) -> None:
