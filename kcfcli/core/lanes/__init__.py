@@ -19,6 +19,7 @@ from kcfcli.core.lanes.arithmetic import (
     highest,
     lane_index,
     lowest,
+    lowest_bit,
     mask_bits,
     maximum,
     minimum,
@@ -31,10 +32,11 @@ from kcfcli.core.lanes.arithmetic import (
     total,
     where,
 )
-from kcfcli.core.lanes.filters import across, down, even_filter, odd_filter
+from kcfcli.core.lanes.filters import across, down, even_filter, odd_filter, ring_rows
 from kcfcli.core.lanes.memory import (
     aligned_zeros,
     gather,
+    gather_pairs,
     load,
     padded,
     padded_width,
@@ -55,11 +57,13 @@ __all__ = [
     "even_filter",
     "floor",
     "gather",
+    "gather_pairs",
     "highest",
     "lane",
     "lane_index",
     "load",
     "lowest",
+    "lowest_bit",
     "mask_bits",
     "maximum",
     "merge",
@@ -70,6 +74,7 @@ __all__ = [
     "pick",
     "prefetch",
     "reinterpret",
+    "ring_rows",
     "rint",
     "shifted",
     "splat",

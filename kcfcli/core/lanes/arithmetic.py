@@ -230,6 +230,12 @@ def mask_bits(_: Any, mask: Any) -> Any:
 
 
 @primitive
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest set bit of an integer that is not zero."""
+    return bits(bits), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(1))
+
+
+@primitive
 def any_lane(_: Any, mask: Any) -> Any:
     return _from_bits(mask, types.boolean, lambda b, bits: b.icmp_signed("!=", bits, bits.type(0)))
 

@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 
 from kcfcli.core.lanes.memory import KINDS, emit_load, indexed, locate
-from kcfcli.core.lanes.vector import FLOATS, LANES, as_lanes, primitive, shuffle
+from kcfcli.core.lanes.vector import FLOATS, LANES, VECTOR, as_lanes, primitive, shuffle
 
 
 @primitive
@@ -24,11 +24,18 @@ def across(_: Any, radius: Any, array: Any, *index: Any) -> Any:
         address, _, _ = locate(context, builder, signature.args[1:], values[1:])
         if "+avx512f" in context.codegen().magic_tuple()[2]:
             # Every shifted load would straddle two cache lines; a shuffle costs less.
+            # As integers, the shuffles become `valignd`, which needs no table of indices.
+            words = array.copy(dtype=types.int32) if array.dtype == types.float32 else array
             left, centre, right = (
-                emit_load(builder, array, address, i * LANES) for i in (-1, 0, 1)
+                emit_load(builder, words, address, i * LANES) for i in (-1, 0, 1)
             )
             sides = [(left, centre, LANES + t) if t < 0 else (centre, right, t) for t in shifts]
-            loads = [shuffle(builder, a, b, range(start, start + LANES)) for a, b, start in sides]
+            loads = [
+                builder.bitcast(
+                    shuffle(builder, a, b, range(start, start + LANES)), VECTOR[result.dtype]
+                )
+                for a, b, start in sides
+            ]
         else:
             loads = [emit_load(builder, array, address, t) for t in shifts]
         return context.make_tuple(builder, result, loads)
@@ -37,7 +44,7 @@ def across(_: Any, radius: Any, array: Any, *index: Any) -> Any:
 
 
 @primitive
-def down(_: Any, count: Any, ring: Any, first: Any, last: Any, *index: Any) -> Any:
+def ring_rows(_: Any, count: Any, ring: Any, first: Any, last: Any, *index: Any) -> Any:
     """The loads from `count` rows of a ring, from row `first` on, each clamped to 0..last.
 
     Row y lies at `ring[y % len(ring)]`, where the length is a power of two.
@@ -65,32 +72,57 @@ def down(_: Any, count: Any, ring: Any, first: Any, last: Any, *index: Any) -> A
     return result(count, ring, types.intp, types.intp, indexed(index)), lower
 
 
+@primitive
+def down(_: Any, count: Any, array: Any, start: Any, step: Any) -> Any:
+    """A constant number of loads from a flat array: at `start`, `start + step` and so on."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    result = types.UniTuple(KINDS[array.dtype], count.literal_value)
+    index_type = types.UniTuple(types.intp, 1)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        loads = []
+        for t in range(result.count):
+            at = builder.add(values[2], builder.mul(values[3], values[3].type(t)))
+            index = context.make_tuple(builder, index_type, [at])
+            address, _, _ = locate(context, builder, (array, index_type), (values[1], index))
+            loads.append(emit_load(builder, array, address))
+        return context.make_tuple(builder, result, loads)
+
+    return result(count, array, types.intp, types.intp), lower
+
+
 def _symmetric(taps: Any, neighbourhood: Any, pairing: str) -> Any:
     radius = taps.count - 1
-    if neighbourhood != types.UniTuple(FLOATS, 2 * radius + 1):
-        return None
+    result = types.UniTuple(FLOATS, neighbourhood.count - 2 * radius)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         weights, samples = (cgutils.unpack_tuple(builder, value) for value in values)
-        total = None
-        for t in range(0 if pairing == "fadd" else 1, radius + 1):
-            pair = samples[radius + t], samples[radius - t]
-            value = getattr(builder, pairing)(*pair) if t else samples[radius]
-            weight = as_lanes(context, builder, weights[t], taps.dtype, FLOATS)
-            term = builder.fmul(weight, value, flags=["contract"])
-            total = term if total is None else builder.fadd(total, term, flags=["contract"])
-        return total
+        weights = [as_lanes(context, builder, weight, taps.dtype, FLOATS) for weight in weights]
 
-    return FLOATS(taps, neighbourhood), lower
+        def filtered(centre: int) -> Any:
+            total = None
+            for t in range(0 if pairing == "fadd" else 1, radius + 1):
+                pair = samples[centre + t], samples[centre - t]
+                value = getattr(builder, pairing)(*pair) if t else samples[centre]
+                term = builder.fmul(weights[t], value, flags=["contract"])
+                total = term if total is None else builder.fadd(total, term, flags=["contract"])
+            return total
+
+        return context.make_tuple(
+            builder, result, [filtered(radius + i) for i in range(result.count)]
+        )
+
+    return result(taps, neighbourhood), lower
 
 
 @primitive
 def even_filter(_: Any, taps: Any, neighbourhood: Any) -> Any:
-    """Σ taps[|t|]·neighbourhood[centre + t]."""
+    """Σ taps[|t|]·neighbourhood[i + t], as a tuple over every i at which the taps fit."""
     return _symmetric(taps, neighbourhood, "fadd")
 
 
 @primitive
 def odd_filter(_: Any, taps: Any, neighbourhood: Any) -> Any:
-    """Σ sign(t)·taps[|t|]·neighbourhood[centre + t]."""
+    """Σ sign(t)·taps[|t|]·neighbourhood[i + t], as a tuple over every i at which the taps fit."""
     return _symmetric(taps, neighbourhood, "fsub")

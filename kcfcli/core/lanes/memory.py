@@ -17,11 +17,11 @@ from kcfcli.core.lanes.vector import (
     I32,
     INTS,
     LANES,
-    MASK,
     VECTOR,
     as_lanes,
     call_llvm,
     primitive,
+    shuffle,
 )
 
 _CACHE_LINE = 64
@@ -141,13 +141,37 @@ def gather(_: Any, array: Any, *index: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, offsets, _ = locate(context, builder, signature.args, values)
-        addresses = builder.gep(address, [offsets], source_etype=_BYTE)
-        addresses.type = ir.VectorType(address.type, LANES)  # llvmlite infers a scalar.
-        pointers = ir.VectorType(VECTOR[kind].element.as_pointer(), LANES)
-        name = f"masked.gather.v{LANES}{'f32' if kind == FLOATS else 'i32'}.v{LANES}p0"
-        everywhere, unused = VECTOR[MASK]([1] * LANES), VECTOR[kind](None)
-        arguments = [builder.bitcast(addresses, pointers), I32(1), everywhere, unused]
-        return call_llvm(builder, name, VECTOR[kind], arguments)
+        return _emit_gather(builder, address, offsets, VECTOR[kind])
 
     signature = _signature(kind, array, index, array.ndim, types.Integer, type(INTS))
     return signature and (signature, lower)
+
+
+@primitive
+def gather_pairs(_: Any, array: Any, *index: Any) -> Any:
+    """`gather` from a float32 array, and again one element on, in about the time of one."""
+    result = types.UniTuple(FLOATS, 2)
+    half = LANES // 2
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, offsets, _ = locate(context, builder, signature.args, values)
+        halves = []
+        for start in (0, half):
+            some = shuffle(builder, offsets, offsets, range(start, start + half))
+            pairs = _emit_gather(builder, address, some, ir.VectorType(ir.DoubleType(), half))
+            halves.append(builder.bitcast(pairs, VECTOR[FLOATS]))
+        members = [shuffle(builder, halves[0], halves[1], range(i, 2 * LANES, 2)) for i in (0, 1)]
+        return context.make_tuple(builder, result, members)
+
+    signature = _signature(result, array, index, array.ndim, types.Integer, type(INTS))
+    return signature and (signature, lower)
+
+
+def _emit_gather(builder: Any, address: Any, offsets: Any, result: ir.VectorType) -> Any:
+    count = result.count
+    addresses = builder.gep(address, [offsets], source_etype=_BYTE)
+    addresses.type = ir.VectorType(address.type, count)  # llvmlite infers a scalar.
+    pointers = builder.bitcast(addresses, ir.VectorType(result.element.as_pointer(), count))
+    everywhere = ir.VectorType(ir.IntType(1), count)([1] * count)
+    name = f"masked.gather.v{count}{result.element.intrinsic_name}.v{count}p0"
+    return call_llvm(builder, name, result, [pointers, I32(1), everywhere, result(None)])

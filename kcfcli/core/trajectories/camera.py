@@ -7,9 +7,10 @@ import numpy as np
 from kcfcli.core.compiled import kernel
 from kcfcli.core.lanes import (
     LANES,
-    any_lane,
+    gather,
     lane_index,
     load,
+    minimum,
     rint,
     splat,
     store,
@@ -18,10 +19,10 @@ from kcfcli.core.lanes import (
     where,
 )
 from kcfcli.core.trajectories.homography import project
-from kcfcli.core.trajectories.sampling import add_window, pending_shift, place_window
 
 BORDER = 5  # Pixels at the edge of the current frame that the warp doesn't read.
-SUBPIXELS = 32
+SUBPIXEL_BITS = 5
+SUBPIXELS = 1 << SUBPIXEL_BITS
 
 
 def draw_mask(people: np.ndarray | None, mask: np.ndarray) -> None:
@@ -52,7 +53,7 @@ def _follow(corners: np.ndarray, flow: np.ndarray, matches: np.ndarray) -> None:
 def warp_back(previous: np.ndarray, current: np.ndarray, m: np.ndarray, out: np.ndarray) -> None:
     """Read `current` at m·(x, y), or `previous` at (x, y) where that is near or past the edge.
 
-    The frames are padded uint8. On the grid of 1/32 pixel the float32 sums are exact.
+    The frames are padded uint8. Positions are rounded to 1/32 pixel, as in OpenCV's warp.
     """
     height, width = out.shape
     h = (m[0, 0], m[0, 1], m[0, 2], m[1, 0], m[1, 1], m[1, 2], m[2, 0], m[2, 1])
@@ -60,13 +61,19 @@ def warp_back(previous: np.ndarray, current: np.ndarray, m: np.ndarray, out: np.
         for x in range(0, width, LANES):
             column = to_float(lane_index() + x)
             to_x, to_y, _ = project(h, column, splat(np.float32(y)))
-            inside = (to_x > BORDER) & (to_x < width - 1 - BORDER) & (column < width)
+            inside = (to_x > BORDER) & (to_x < width - 1 - BORDER)
             inside &= (to_y > BORDER) & (to_y < height - 1 - BORDER)
-            u = rint(to_x * SUBPIXELS) * (1 / SUBPIXELS) - column
-            v = rint(to_y * SUBPIXELS) * (1 / SUBPIXELS) - y
-            value, pending = splat(0.5), inside
-            while any_lane(pending):
-                near_u, near_v = pending_shift(pending, u, v)
-                window, pending = place_window(pending, x, y, u, v, near_u, near_v, height, width)
-                value = add_window(value, current, window)
-            store(out, y, x, where(inside, to_int(value), load(previous, y, x)))
+            fine_x = to_int(rint(where(inside, to_x, 0.0) * SUBPIXELS))
+            fine_y = to_int(rint(where(inside, to_y, 0.0) * SUBPIXELS))
+            left, top = fine_x >> SUBPIXEL_BITS, fine_y >> SUBPIXEL_BITS
+            right, down = fine_x & SUBPIXELS - 1, fine_y & SUBPIXELS - 1
+            upper, lower = (
+                gather(current, top, left),
+                gather(current, minimum(top + 1, height - 1), left),
+            )
+            near = (SUBPIXELS - down) * (upper & 255) + down * (lower & 255)
+            far = (SUBPIXELS - down) * (upper >> 8 & 255) + down * (lower >> 8 & 255)
+            value = (
+                SUBPIXELS - right
+            ) * near + right * far + SUBPIXELS**2 // 2 >> 2 * SUBPIXEL_BITS
+            store(out, y, x, where(inside, value, load(previous, y, x)))

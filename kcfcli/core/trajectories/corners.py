@@ -1,7 +1,6 @@
 """Corner strength, and the two things chosen by it: seeds for tracks and corners to match."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from kcfcli.core.compiled import inline, kernel
 from kcfcli.core.lanes import (
@@ -9,6 +8,7 @@ from kcfcli.core.lanes import (
     highest,
     lane_index,
     load,
+    lowest_bit,
     mask_bits,
     maximum,
     padded,
@@ -75,6 +75,8 @@ def _measure(
     for k in range(len(grey.layout)):
         image = level(grey, k)[0]
         height, width = image.shape
+        for y in range(height):
+            mirror_margins(image[y], width)
         best, cell = 0.0, starts[k]
         for y in range(-1, height):
             if y + 1 < height:
@@ -150,7 +152,7 @@ def _list_peaks(
             usable &= lane_index() + x < width - 1
             peaks = mask_bits(usable & (centre >= around) & (centre > threshold))
             while peaks:
-                column = x + trailing_zeros(peaks)
+                column = x + lowest_bit(peaks)
                 keys[count] = np.int64(strength_bits[y, column]) << 32 | y << 16 | column
                 count += 1
                 peaks &= peaks - 1

@@ -7,7 +7,6 @@ from kcfcli.core.lanes import (
     LANES,
     Lanes,
     across,
-    down,
     even_filter,
     floor,
     gather,
@@ -16,6 +15,7 @@ from kcfcli.core.lanes import (
     minimum,
     odd_filter,
     padded,
+    ring_rows,
     splat,
     store,
     to_float,
@@ -158,10 +158,10 @@ def _store_four(row: np.ndarray, x: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes)
 def _fit_columns(blurred: np.ndarray, y: int, height: int, width: int, moments: np.ndarray) -> None:
     """The mean, slope and curvature down each column, at row y."""
     for x in range(0, width, LANES):
-        column = down(SPAN, blurred, y - RADIUS, height - 1, x)
-        store(moments, 0, x, even_filter(MEAN, column))
-        store(moments, 1, x, odd_filter(SLOPE, column))
-        store(moments, 2, x, even_filter(CURVATURE, column))
+        column = ring_rows(SPAN, blurred, y - RADIUS, height - 1, x)
+        store(moments, 0, x, even_filter(MEAN, column)[0])
+        store(moments, 1, x, odd_filter(SLOPE, column)[0])
+        store(moments, 2, x, even_filter(CURVATURE, column)[0])
     for moment in range(3):
         replicate_margins(moments[moment], width)
 
@@ -171,9 +171,9 @@ def _fit_row(moments: np.ndarray, coefficients: np.ndarray, y: int) -> None:
     """The same three filters along the row: each coefficient is one product of the two fits."""
     for x in range(0, coefficients.shape[2], LANES):
         means = across(RADIUS, moments, 0, x)
-        store(coefficients, B_X, y, x, odd_filter(SLOPE, means))
-        store(coefficients, A_XX, y, x, even_filter(CURVATURE, means))
+        store(coefficients, B_X, y, x, odd_filter(SLOPE, means)[0])
+        store(coefficients, A_XX, y, x, even_filter(CURVATURE, means)[0])
         slopes = across(RADIUS, moments, 1, x)
-        store(coefficients, B_Y, y, x, even_filter(MEAN, slopes))
-        store(coefficients, A_XY, y, x, odd_filter(SLOPE, slopes))
-        store(coefficients, A_YY, y, x, even_filter(MEAN, across(RADIUS, moments, 2, x)))
+        store(coefficients, B_Y, y, x, even_filter(MEAN, slopes)[0])
+        store(coefficients, A_XY, y, x, odd_filter(SLOPE, slopes)[0])
+        store(coefficients, A_YY, y, x, even_filter(MEAN, across(RADIUS, moments, 2, x))[0])

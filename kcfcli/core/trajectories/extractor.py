@@ -25,6 +25,7 @@ from kcfcli.core.errors import KcfError
 from kcfcli.core.threads import Workers
 from kcfcli.core.trajectories.assembly import Itinerary, RowBuilder, Visits
 from kcfcli.core.trajectories.histograms import Describer
+from kcfcli.core.trajectories.memory import affordable_threads
 from kcfcli.core.trajectories.motion import Buffers, Frame, Motion, MotionEstimator, SharedFrame
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, plan_levels
 from kcfcli.core.trajectories.settings import HEADER, TrajectorySettings
@@ -76,7 +77,7 @@ def extract(
             " lower -N or use a larger video."
         )
     levels = plan_levels(height, width, settings)
-    with Workers(threads) as workers:
+    with Workers(threads, affordable_threads(levels, settings)) as workers:
         pipeline = _Pipeline(levels, settings, workers)
         yield from pipeline.run(itertools.chain([first], frames), frame_count)
 

@@ -18,12 +18,15 @@ from kcfcli.core.lanes import (
     maximum,
     minimum,
     padded,
+    pick,
+    prefetch,
     shifted,
     splat,
     sqrt,
     store,
     to_float,
     total,
+    transpose,
     where,
 )
 from kcfcli.core.trajectories.edges import clamp, mirror
@@ -58,8 +61,9 @@ class Describer:
     def __init__(self, levels: Levels, settings: TrajectorySettings) -> None:
         height, width = levels.shapes[0]
         self._patch, self._cells = settings.patch, settings.cells
-        self._votes = padded((9, width))
-        self._table = aligned_zeros((width + 2 * LANES, STILL))
+        self._votes = padded((4, 2 * width + LANES))
+        self._still = padded((width + LANES,), np.int32)
+        self._table = aligned_zeros((width + 2 * LANES) * STILL)
         self._tiles = np.zeros((height // TILE_ROWS + 1, width // LANES + 2), np.bool_)
         self._first_patch = np.zeros(height + 1, np.int64)
 
@@ -69,7 +73,7 @@ class Describer:
         """Return (n, cells², CELL) for points (n, 2) on the given levels, cells by column first."""
         out = np.zeros((len(points), self._cells**2, CELL), np.float32)
         patches = np.empty((len(points), 2), np.int64)
-        scratch = self._votes, self._table, self._tiles, self._first_patch, patches
+        scratch = self._votes, self._still, self._table, self._tiles, self._first_patch, patches
         _describe(grey, flow, points, levels, self._patch, self._cells, *scratch, out)
         return out
 
@@ -83,22 +87,22 @@ def _describe(
     patch: int,
     cells: int,
     votes: np.ndarray,
+    still: np.ndarray,
     table: np.ndarray,
     tiles: np.ndarray,
     first_patch: np.ndarray,
     patches: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    side, still = patch // cells, votes[8]
+    side = patch // cells
     for k in range(len(grey.layout)):
         image, field = level(grey, k)[0], level(flow, k)
         height, width = image.shape
         _place_patches(points, levels, k, height, width, patch, tiles, first_patch, patches)
         for x in range(0, width + LANES, LANES):
-            store(still, x - LANES, 0.0)
-        for x in range(width + LANES):
-            store(table, x, 0, 0.0)
-            store(table, x, LANES, 0.0)
+            store(still, x - LANES, 0)
+        for at in range(0, (width + LANES) * STILL, LANES):
+            store(table, at, 0.0)
         for y in range(height + 1):
             # The table now sums the rows above y.
             for boundary in range(min(cells, y // side) + 1):
@@ -107,7 +111,8 @@ def _describe(
                     _read_boundary(table, still, patches[i, 0], side, cells, boundary, out[i])
                     i = patches[i, 1]
             if y < height:
-                _add_row(image, field, y, tiles[y // TILE_ROWS], votes, table)
+                _vote_row(image, field, y, tiles[y // TILE_ROWS], votes, still)
+                _add_votes(votes, width, tiles[y // TILE_ROWS], table)
     for i in range(len(out)):
         _normalise(out[i])
 
@@ -145,58 +150,68 @@ def _place_patches(
 
 
 @inline
-def _add_row(
+def _vote_row(
     image: np.ndarray,
     field: np.ndarray,
     y: int,
     tiles: np.ndarray,
     votes: np.ndarray,
-    table: np.ndarray,
+    still: np.ndarray,
 ) -> None:
-    """Add a row's running sums to the table, in which row x + 1 ends with pixel x."""
+    """Find each pixel's four angles and magnitudes, and add a running count to `still`."""
     height, width = image.shape
-    above, below, still = mirror(y - 1, height), mirror(y + 1, height), votes[8]
-    stills = splat(0.0)
+    rows = mirror(y - 1, height), y, mirror(y + 1, height)
+    stills = splat(0)
     for x in range(0, width, LANES):
         if not tiles[x // LANES]:
             continue
-        inner = (lane_index() + x > 0) & (lane_index() + x < width - 1)
-        _vote_gradient(image, above, y, below, x, inner, votes, 0)
-        _vote_gradient(field[0], above, y, below, x, inner, votes, 2)
-        _vote_gradient(field[1], above, y, below, x, inner, votes, 3)
-        angle, speed = _polar(load(field, 0, y, x), load(field, 1, y, x))
-        store(votes, 2, x, angle)
-        store(votes, 3, x, where(speed <= STILL_SPEED, 0.0, speed))
-        stills = _running_sum(where(speed <= STILL_SPEED, 1.0, 0.0)) + lane(stills, LANES - 1)
+        prefetch(image, y + 3, x)
+        for axis in range(2):
+            prefetch(field, axis, y + 3, x)
+        direction, speed = _polar(load(field, 0, y, x), load(field, 1, y, x))
+        moving = direction, where(speed <= STILL_SPEED, 0.0, speed)
+        _store_votes(_gradient(image, rows, x), moving, votes, 0, x)
+        _store_votes(_gradient(field[0], rows, x), _gradient(field[1], rows, x), votes, 1, x)
+        stills = _running_sum(where(speed <= STILL_SPEED, splat(1), 0)) + lane(stills, LANES - 1)
         store(still, x, load(still, x) + stills)
-
-    appearance = boundaries = splat(0.0)
-    for start in range(0, width, LANES):
-        if not tiles[start // LANES]:
-            appearance = boundaries = splat(0.0)  # Small sums keep their precision.
-            continue
-        for x in range(start, start + LANES):
-            appearance += _spread(votes, 0, x)
-            boundaries += _spread(votes, 4, x)
-            store(table, x + 1, 0, load(table, x + 1, 0) + appearance)
-            store(table, x + 1, LANES, load(table, x + 1, LANES) + boundaries)
 
 
 @inline
-def _vote_gradient(
-    image: np.ndarray,
-    above: int,
-    y: int,
-    below: int,
-    x: int,
-    inner: Lanes,
-    votes: np.ndarray,
-    i: int,
-) -> None:
+def _gradient(image: np.ndarray, rows: tuple[int, int, int], x: int) -> tuple[Lanes, Lanes]:
+    above, y, below = rows
+    inner = (lane_index() + x > 0) & (lane_index() + x < image.shape[1] - 1)
     across = where(inner, to_float(load(image, y, x + 1) - load(image, y, x - 1)), 0.0)
-    angle, magnitude = _polar(across, to_float(load(image, below, x) - load(image, above, x)))
-    store(votes, 2 * i, x, angle)
-    store(votes, 2 * i + 1, x, magnitude)
+    return _polar(across, to_float(load(image, below, x) - load(image, above, x)))
+
+
+@inline
+def _store_votes(
+    first: tuple[Lanes, Lanes], second: tuple[Lanes, Lanes], votes: np.ndarray, pair: int, x: int
+) -> None:
+    """Lay the angles, then the magnitudes, of two descriptors side by side for each pixel."""
+    for part in range(2):
+        low, high = transpose((first[part], second[part]))
+        store(votes, 2 * pair + part, 2 * x, low)
+        store(votes, 2 * pair + part, 2 * x + LANES, high)
+
+
+@inline
+def _add_votes(votes: np.ndarray, width: int, tiles: np.ndarray, table: np.ndarray) -> None:
+    """Add a row's running sums to the table, in which row x + 1 ends with pixel x."""
+    appearance = boundaries = splat(0.0)
+    for start in range(0, width, LANES // 2):
+        if not tiles[start // LANES]:
+            appearance = boundaries = splat(0.0)  # Small sums keep their precision.
+            continue
+        at = 2 * start
+        first = load(votes, 0, at), load(votes, 1, at)
+        second = load(votes, 2, at), load(votes, 3, at)
+        for i in range(LANES // 2):
+            appearance += _spread(first, i)
+            boundaries += _spread(second, i)
+            at = (start + i + 1) * STILL
+            store(table, at, load(table, at) + appearance)
+            store(table, at + LANES, load(table, at + LANES) + boundaries)
 
 
 @inline
@@ -212,16 +227,15 @@ def _polar(p: Lanes, q: Lanes) -> tuple[Lanes, Lanes]:
 @inline
 def _running_sum(values: Lanes) -> Lanes:
     for doubling in range(4):
-        values += shifted(splat(0.0), values, LANES - (1 << doubling))
+        values += shifted(splat(0), values, LANES - (1 << doubling))
     return values
 
 
 @inline
-def _spread(votes: np.ndarray, row: int, x: int) -> Lanes:
-    """One pixel's votes in two descriptors, each shared between the two nearest of its 8 bins."""
-    first, bins = lane_index() < BINS, to_float(lane_index() & BINS - 1)
-    angle = where(first, votes[row, x], votes[row + 2, x])
-    magnitude = where(first, votes[row + 1, x], votes[row + 3, x])
+def _spread(votes: tuple[Lanes, Lanes], i: int) -> Lanes:
+    """Pixel i's votes in two descriptors, each shared between the two nearest of its 8 bins."""
+    bins, source = to_float(lane_index() & BINS - 1), 2 * i + (lane_index() >> 3)
+    angle, magnitude = pick(votes[0], source), pick(votes[1], source)
     # The distance round the circle from the opposite bin is above 3 only for the nearest two.
     return magnitude * maximum(abs(abs(angle - bins) - 4) - 3, 0.0)
 
@@ -244,7 +258,7 @@ def _read_boundary(
             column * cells + boundary,
         )
         for half in range(0, STILL, LANES):
-            strip = load(table, stop, half) - load(table, start, half)
+            strip = load(table, stop * STILL + half) - load(table, start * STILL + half)
             if boundary > 0:
                 store(out, cell - 1, half, load(out, cell - 1, half) + strip)
             if boundary < cells:

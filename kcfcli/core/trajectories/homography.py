@@ -111,7 +111,7 @@ def _random(position: int, count: int) -> int:
     z = np.uint64(position + 1) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64(z >> np.uint64(32)) * count >> 32
+    return int(np.int64(z >> np.uint64(32))) * count >> 32
 
 
 @inline

@@ -40,12 +40,12 @@ def keypoint_matches(previous: Keypoints, current: Keypoints) -> np.ndarray:
 @kernel
 def _find_partners(previous: Keypoints, current: Keypoints, partners: np.ndarray) -> None:
     for i in range(len(partners)):
-        partners[i], least = -1, 1 << 30
+        partners[i], least = -1, np.int32(1 << 30)
         for j in range(len(previous.points)):
             dx = abs(previous.points[j, 0] - current.points[i, 0])
             dy = abs(previous.points[j, 1] - current.points[i, 1])
             if (dx < REACH) & (dy < REACH):
-                distance = 0
+                distance = np.int32(0)
                 for d in range(current.descriptors.shape[1]):
                     gap = np.int32(previous.descriptors[j, d]) - np.int32(current.descriptors[i, d])
                     distance += gap * gap

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kcfcli.core.compiled import inline
-from kcfcli.core.lanes import LANES, Lanes, across, merge, store
+from kcfcli.core.lanes import LANES, Lanes, load, merge, store
 from kcfcli.core.trajectories.edges import clamp
 
 BAND = 32  # Rows filtered down one column before the next, so that they stay in cache.
@@ -36,5 +36,7 @@ def median_filter(image: np.ndarray, out: np.ndarray) -> None:
 
 @inline
 def _sorted_row(image: np.ndarray, y: int, x: int, height: int) -> tuple[Lanes, ...]:
-    a, b, c, d, e = across(2, image, clamp(y, 0, height - 1), x)
+    y = clamp(y, 0, height - 1)
+    a, b, c = load(image, y, x - 2), load(image, y, x - 1), load(image, y, x)
+    d, e = load(image, y, x + 1), load(image, y, x + 2)
     return merge(merge(merge((a,), (b,)), (c,)), merge((d,), (e,)))

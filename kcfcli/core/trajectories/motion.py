@@ -1,5 +1,6 @@
-"""Everything that follows from two neighbouring frames alone, so that pairs can run side by side."""
+"""What follows from two neighbouring frames alone, so that pairs can run side by side."""
 
+import itertools
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,15 +9,13 @@ from typing import Generic, NamedTuple, TypeVar
 import cv2
 import numpy as np
 
-from kcfcli.core.compiled import kernel
 from kcfcli.core.lanes import padded
 from kcfcli.core.trajectories import camera, keypoints
 from kcfcli.core.trajectories.corners import CornerFinder
-from kcfcli.core.trajectories.edges import mirror_margins
 from kcfcli.core.trajectories.expansion import COEFFICIENTS, Expander
 from kcfcli.core.trajectories.flow import FlowSolver
 from kcfcli.core.trajectories.homography import fit_homography
-from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level, new_pyramid, view_level
+from kcfcli.core.trajectories.pyramid import Levels, Pyramid, new_pyramid, view_level
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
 Buffer = TypeVar("Buffer")
@@ -28,7 +27,7 @@ class Frame(NamedTuple):
     Attributes:
         number: What its trajectories give as frameNum.
         grey: uint8 (height, width).
-        people: Boxes (n, 4) of left, top, right, bottom, in which the camera's motion is not sought.
+        people: Boxes (n, 4) of left, top, right, bottom, kept out of the camera's motion.
     """
 
     number: int
@@ -142,9 +141,8 @@ class MotionEstimator:
         grey, expansion = self._buffers.greys.take(), self._buffers.expansions.take()
         images = [view_level(grey, k)[0] for k in range(len(self._levels.scales))]
         images[0][:] = frame.grey
-        for finer, coarser in zip(images, images[1:], strict=False):
+        for finer, coarser in itertools.pairwise(images):
             cv2.resize(finer, coarser.shape[::-1], coarser)
-        _mirror_rows(grey)
         self._expander.expand(images[0], expansion)
         strength = self._buffers.strengths.take()
         seedable = self._corners.measure(grey, strength)
@@ -153,11 +151,3 @@ class MotionEstimator:
             camera.draw_mask(frame.people, self._mask)
             features = keypoints.detect(images[0], self._mask, self._settings.keypoints)
         return Analysis(grey, expansion, strength, seedable, features)
-
-
-@kernel
-def _mirror_rows(grey: Pyramid) -> None:
-    for k in range(len(grey.layout)):
-        image = level(grey, k)[0]
-        for y in range(len(image)):
-            mirror_margins(image[y], image.shape[1])

@@ -1,75 +1,76 @@
-"""Bilinear sampling of 16 neighbouring pixels, each at its own displacement.
-
-Gathering four corners lane by lane is slow. But displacements vary little along a row, so a 3×3
-window of whole loads around one lane's displacement usually holds the corners of every lane. The
-caller adds up windows until no lane is pending.
-"""
+"""Reading the planes of an image at each pixel's own displacement, bilinearly."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from kcfcli.core.compiled import inline
 from kcfcli.core.lanes import (
     LANES,
     Lanes,
-    lane,
+    across,
+    all_lanes,
+    floor,
+    gather_pairs,
+    lane_index,
     load,
-    mask_bits,
     maximum,
+    minimum,
+    prefetch,
+    rint,
+    splat,
+    store,
     to_float,
-    where,
+    to_int,
 )
 from kcfcli.core.trajectories.edges import clamp
-
-# The first column, the three rows and the weights of columns and of rows.
-Window = tuple[int, tuple[int, ...], tuple[Lanes, ...], tuple[Lanes, ...]]
+from kcfcli.core.trajectories.expansion import COEFFICIENTS
 
 
 @inline
-def place_window(
-    pending: Lanes,
-    x: int,
-    y: int,
-    u: Lanes,
-    v: Lanes,
-    near_u: float,
-    near_v: float,
-    height: int,
-    width: int,
-) -> tuple[Window, Lanes]:
-    """Return the window around one displacement, and the pending lanes that it doesn't serve.
+def sample(image: np.ndarray, flow: np.ndarray, y: int, x: int, out: np.ndarray, at: int) -> None:
+    """Store each plane at (x + u, y + v), one after another; anything where that is outside.
 
-    Lane i is to be read at (x + i + u, y + v), which must be inside the image if it is pending.
+    Displacements vary little along a row, so a 3×3 window of whole loads around one of them
+    usually holds the corners of all 16. That takes a third of the time of gathering them.
     """
-    shift_x = clamp(round(near_u), 1 - LANES - x, width - 1 - x)
-    shift_y = clamp(round(near_v), -y, height - 1 - y)
-    dx, dy = u - shift_x, v - shift_y
-    served = pending & (maximum(abs(dx), abs(dy)) <= 1)
-    rows = (max(y + shift_y - 1, 0), y + shift_y, min(y + shift_y + 1, height - 1))
-    window = (x + shift_x - 1, rows, _tent(dx, served), _tent(dy, served))
-    return window, pending & ~served
+    width = image.shape[2]
+    u, v = load(flow, 0, y, x), load(flow, 1, y, x)
+    middle = np.uint64(min(x + LANES // 2, width - 1))
+    near_u, near_v = flow[0, np.uint64(y), middle], flow[1, np.uint64(y), middle]
+    dx, dy = u - rint(splat(near_u)), v - rint(splat(near_v))
+    column, row = x + round(near_u), y + round(near_v)
+    if all_lanes(maximum(abs(dx), abs(dy)) <= 1):
+        _from_window(image, clamp(column, -LANES, width), row, dx, dy, out, at)
+    else:
+        _from_corners(image, to_float(lane_index() + x) + u, y + v, out, at)
+    for plane in range(COEFFICIENTS):
+        prefetch(image, plane, row, column + 3 * LANES)
+    for axis in range(2):
+        prefetch(flow, axis, y, x + 2 * LANES)
 
 
 @inline
-def pending_shift(pending: Lanes, u: Lanes, v: Lanes) -> tuple[float, float]:
-    """The displacement of the first pending lane."""
-    chosen = trailing_zeros(mask_bits(pending))
-    return lane(u, chosen), lane(v, chosen)
+def _from_window(
+    image: np.ndarray, column: int, row: int, dx: Lanes, dy: Lanes, out: np.ndarray, at: int
+) -> None:
+    left, right, up, down = maximum(-dx, 0.0), maximum(dx, 0.0), maximum(-dy, 0.0), maximum(dy, 0.0)
+    centre, level, last = 1 - abs(dx), 1 - abs(dy), image.shape[1] - 1
+    rows = clamp(row - 1, 0, last), clamp(row, 0, last), clamp(row + 1, 0, last)
+    for plane in range(COEFFICIENTS):
+        value = splat(0.0)
+        for j, weight in enumerate((up, level, down)):
+            a, b, c = across(1, image, plane, rows[j], column)
+            value += weight * (left * a + centre * b + right * c)
+        store(out, at + plane * LANES, value)
 
 
 @inline
-def _tent(offset: Lanes, served: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    offset = where(served, offset, 0.0)
-    return maximum(-offset, 0.0), where(served, 1 - abs(offset), 0.0), maximum(offset, 0.0)
-
-
-@inline
-def add_window(total: Lanes, image: np.ndarray, window: Window) -> Lanes:
-    """Add the samples of the lanes that a window serves."""
-    x, rows, across, down = window
-    for j in range(3):
-        row = across[0] * to_float(load(image, rows[j], x))
-        row += across[1] * to_float(load(image, rows[j], x + 1))
-        row += across[2] * to_float(load(image, rows[j], x + 2))
-        total += down[j] * row
-    return total
+def _from_corners(image: np.ndarray, to_x: Lanes, to_y: Lanes, out: np.ndarray, at: int) -> None:
+    _, height, width = image.shape
+    left = floor(maximum(minimum(to_x, width - 2), 0.0))
+    top = floor(maximum(minimum(to_y, height - 2), 0.0))
+    columns, rows, right, down = to_int(left), to_int(top), to_x - left, to_y - top
+    for plane in range(COEFFICIENTS):
+        a, b = gather_pairs(image, plane, rows, columns)
+        c, d = gather_pairs(image, plane, minimum(rows + 1, height - 1), columns)
+        upper, lower = a + right * (b - a), c + right * (d - c)
+        store(out, at + plane * LANES, upper + down * (lower - upper))

@@ -1,0 +1,30 @@
+"""How much memory an extraction takes, which bounds its options and its threads."""
+
+from kcfcli.core.errors import OptionError
+from kcfcli.core.trajectories.pyramid import Levels
+from kcfcli.core.trajectories.settings import TrajectorySettings
+
+GIGABYTE = 10**9
+LIMIT = 32 * GIGABYTE  # For one thread. 8K frames with the default options take half of it.
+THREAD_BUDGET = 8 * GIGABYTE  # For all further threads together.
+
+# Bytes for each pixel of every level.
+WAITING_FRAME = 9  # A stabilised flow and a grey image.
+THREAD = 100  # Three expansions, three flows and scratch.
+TRACK_POINT = 32  # For each track, with the slack of its queue.
+
+
+def affordable_threads(levels: Levels, settings: TrajectorySettings) -> int:
+    """Return how many threads fit the budget, and refuse a job that is too large for one."""
+    pixels = int(levels.shapes.prod(axis=1).sum())
+    tracks = pixels // settings.pitch**2
+    needed = pixels * (WAITING_FRAME * settings.length + THREAD)
+    needed += tracks * (settings.length + 1) * TRACK_POINT
+    if needed > LIMIT:
+        height, width = levels.shapes[0]
+        raise OptionError(
+            f"{width}x{height} frames with -L {settings.length} and -W {settings.pitch} would take"
+            f" {needed / GIGABYTE:.0f} GB and the limit is {LIMIT // GIGABYTE};"
+            " lower -L, raise -W or give --max-side."
+        )
+    return 1 + THREAD_BUDGET // (pixels * THREAD)
