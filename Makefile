@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+
+.PHONY: demo test lint bench docs clean
+
+demo: $(INSTALLED)
+	$(BIN)/python scripts/make_samples.py demo/samples
+	$(BIN)/kcf batch demo/samples -o demo/out --render
+	$(BIN)/kcf classify train demo/samples -K 16 -o demo/model.npz
+	$(BIN)/python scripts/make_samples.py demo/unseen.mp4 --motion circle --seed 99
+	@echo "A new clip, in which the object moves in a circle:"
+	@$(BIN)/kcf classify predict demo/model.npz demo/unseen.mp4
+	@echo "Boxes, features and rendered videos are in demo/out; start at demo/out/report.csv."
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m scripts.make_reference --check
+
+# For example: make bench BENCH="--videos ~/clips --densetrackstab ~/bin/DenseTrackStab"
+bench: $(INSTALLED)
+	$(BIN)/python -m scripts.bench $(BENCH)
+
+docs: $(INSTALLED)
+	$(BIN)/python -m scripts.make_reference
+
+clean:
+	rm -rf $(VENV) .venv-peers build demo dist *.egg-info
+
+$(INSTALLED): setup.cfg pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
