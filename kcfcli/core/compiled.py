@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 logger = logging.getLogger(__name__)
 
@@ -138,7 +139,9 @@ class _Cache(caching.FunctionCache):
         self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        compiled = super().load_overload(sig, target_context)
+        # Numba would first import its whole compiler, which takes as long as the rest of start-up.
+        rtsys.initialize(target_context)
+        compiled = self._load_overload(sig, target_context)
         if compiled is None:
             _announce_compiling()
         return compiled

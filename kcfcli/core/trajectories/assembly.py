@@ -1,93 +1,67 @@
 """Putting each kept track's row together, a step at a time."""
 
-from collections import deque
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from kcfcli.core.compiled import kernel
 from kcfcli.core.trajectories.histograms import CELL, descriptor_order
-from kcfcli.core.trajectories.queue import RowQueue
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.trajectories.tracks import Cohort
 
-
-class Visits(NamedTuple):
-    """Where the kept tracks stood when they took one pair of frames' step, oldest track first."""
-
-    points: np.ndarray
-    levels: np.ndarray
-    steps: np.ndarray
+# A cohort, and which of its steps it took in some pair of frames.
+Visit = tuple[Cohort, int]
 
 
-class Itinerary:
-    """The kept tracks whose earlier steps are still to be described."""
-
-    def __init__(self, length: int) -> None:
-        self._length = length
-        self._points = RowQueue((length + 1, 2), np.float32)
-        self._levels = RowQueue((), np.int64)
-        self._sizes: deque[int] = deque()
-
-    def add(self, cohort: Cohort) -> None:
-        self._sizes.append(len(cohort.levels))
-        self._points.push(len(cohort.levels))[:] = cohort.points
-        self._levels.push(len(cohort.levels))[:] = cohort.levels
-
-    def pop(self) -> Visits:
-        """Return the visits in the oldest cohort's last step, and drop that cohort."""
-        last = self._length - 1
-        steps = np.arange(last, last - len(self._sizes), -1).repeat(self._sizes)
-        visits = Visits(self._points.rows[np.arange(len(steps)), steps], self._levels.rows, steps)
-        size = self._sizes.popleft()
-        self._points.pop(size)
-        self._levels.pop(size)
-        return visits
+def visited_points(visits: Sequence[Visit]) -> tuple[np.ndarray, np.ndarray]:
+    """Return where the visiting tracks stood (n, 2), and on which levels (n,)."""
+    points = np.concatenate([cohort.points[:, step] for cohort, step in visits])
+    return points, np.concatenate([cohort.levels for cohort, _ in visits])
 
 
 class RowBuilder:
-    """Averages the descriptors of each step over the cells of time."""
+    """Averages the descriptors of each step over the cells of time.
+
+    The sums build up in the rows themselves, in the describer's order until the row is finished.
+    """
 
     def __init__(self, settings: TrajectorySettings) -> None:
         self._span = settings.length // settings.time_cells
-        step_size = settings.cells**2 * CELL
-        self._sums = RowQueue((settings.time_cells, step_size), np.float32)
-        starts = np.arange(settings.time_cells)[:, None] * step_size
+        self._described_steps = self._span * settings.time_cells
+        self._first, self._step_size = settings.columns["HOG"].start, settings.cells**2 * CELL
+        starts = np.arange(settings.time_cells)[:, None] * self._step_size
         parts = [(starts + part).ravel() for part in descriptor_order(settings.cells)]
         self._order = np.concatenate(parts).astype(np.uint32)
+        self._spare = np.empty(len(self._order), np.float32)
 
-    def add(self, descriptors: np.ndarray, steps: np.ndarray) -> None:
-        """Add the descriptors (n, cells², CELL) of one `Visits`."""
-        self._sums.push(len(steps) - len(self._sums.rows))
-        _accumulate(
-            descriptors.reshape(-1, self._sums.rows.shape[2]), steps, self._span, self._sums.rows
-        )
+    def add(self, visits: Sequence[Visit], descriptors: np.ndarray) -> None:
+        """Add the descriptors (n, cells², CELL) of the visited points."""
+        descriptors, done = descriptors.reshape(-1, self._step_size), 0
+        for cohort, step in visits:
+            if step < self._described_steps:
+                column = self._first + step // self._span * self._step_size
+                _accumulate(descriptors, done, cohort.rows, column)
+            done += len(cohort.rows)
 
-    def pop(self, heads: np.ndarray) -> np.ndarray:
-        """Return the whole rows of the oldest tracks, given how they start."""
-        rows = np.empty((len(heads), heads.shape[1] + len(self._order)), np.float32)
-        sums = self._sums.pop(len(heads)).reshape(-1, len(self._order))
-        _arrange(heads, sums, self._order, self._span, rows)
-        return rows
-
-
-@kernel
-def _accumulate(descriptors: np.ndarray, steps: np.ndarray, span: int, sums: np.ndarray) -> None:
-    for track in range(len(steps)):
-        cell = steps[track] // span
-        if cell < sums.shape[1]:  # Steps left over after the last cell are not described.
-            for i in range(sums.shape[2]):
-                sums[track, cell, i] += descriptors[track, i]
+    def finish(self, cohort: Cohort) -> None:
+        """Turn the sums of a cohort's rows into the histograms of a line."""
+        _arrange(cohort.rows, self._first, self._order, self._span, self._spare)
 
 
 @kernel
-def _arrange(
-    heads: np.ndarray, sums: np.ndarray, order: np.ndarray, span: int, rows: np.ndarray
-) -> None:
+def _accumulate(descriptors: np.ndarray, first: int, rows: np.ndarray, column: int) -> None:
+    for track in range(len(rows)):
+        sums, values = rows[track, column:], descriptors[first + track]
+        for i in range(len(values)):
+            sums[i] += values[i]
+
+
+@kernel
+def _arrange(rows: np.ndarray, first: int, order: np.ndarray, span: int, spare: np.ndarray) -> None:
     share = np.float32(1 / span)
     for track in range(len(rows)):
-        for i in range(heads.shape[1]):
-            rows[track, i] = heads[track, i]
-        histograms = rows[track, heads.shape[1] :]
+        histograms = rows[track, first:]
         for i in range(len(order)):
-            histograms[i] = sums[track, order[i]] * share
+            spare[i] = histograms[i] * share
+        for i in range(len(order)):
+            histograms[i] = spare[order[i]]

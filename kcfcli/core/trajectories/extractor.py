@@ -23,10 +23,12 @@ import numpy as np
 
 from kcfcli.core.errors import KcfError
 from kcfcli.core.threads import Workers
-from kcfcli.core.trajectories.assembly import Itinerary, RowBuilder, Visits
+from kcfcli.core.trajectories.assembly import RowBuilder, Visit, visited_points
+from kcfcli.core.trajectories.buffers import Buffers
 from kcfcli.core.trajectories.histograms import Describer
 from kcfcli.core.trajectories.memory import affordable_threads
-from kcfcli.core.trajectories.motion import Buffers, Frame, Motion, MotionEstimator, SharedFrame
+from kcfcli.core.trajectories.motion import Frame, Motion, MotionEstimator, SharedFrame
+from kcfcli.core.trajectories.packing import Packed, unpack
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, plan_levels
 from kcfcli.core.trajectories.settings import HEADER, TrajectorySettings
 from kcfcli.core.trajectories.tracks import Cohort, Tracks
@@ -84,8 +86,10 @@ def extract(
 
 def warm_up(settings: TrajectorySettings) -> None:
     """Compile the kernels that these settings need, or load them from the cache."""
-    texture = cv2.blur(np.random.default_rng(0).integers(0, 256, (96, 96), np.uint8), (3, 3))
-    frames = [Frame(number, np.roll(texture, number, axis=1)) for number in range(2)]
+    before = cv2.blur(np.random.default_rng(0).integers(0, 256, (96, 96), np.uint8), (5, 5))
+    after = before.copy()
+    after[:32] = np.roll(before[:32], 4, axis=1)  # Something must move for every stage to run.
+    frames = [Frame(0, before), Frame(1, after)]
     tiny = TrajectorySettings(length=1, time_cells=1)
     list(
         extract(
@@ -100,8 +104,11 @@ class _Pair(NamedTuple):
     number: int
     homography: np.ndarray
     grey: Pyramid
-    flow: Pyramid
+    flow: Packed
     ended: Cohort
+
+
+_Described = tuple[_Pair, list[Visit], np.ndarray]
 
 
 class _Workspace(threading.local):
@@ -136,37 +143,48 @@ class _Pipeline:
             tracks.seed(free if index % self._settings.reseed == 0 else None)
             self._buffers.expansions.give_back(previous.expansion)
             self._buffers.strengths.give_back(previous.strength)
-            if motion.raw is not motion.stabilised:
-                self._buffers.flows.give_back(motion.raw)
-            yield _Pair(motion.number, motion.homography, previous.grey, motion.stabilised, ended)
+            self._buffers.flows.give_back(motion.raw)
+            if motion.stabilised is not motion.raw:
+                self._buffers.flows.give_back(motion.stabilised)
+            yield _Pair(motion.number, motion.homography, previous.grey, motion.packed, ended)
 
-    def _await_verdicts(self, pairs: Iterable[_Pair]) -> Iterator[tuple[_Pair, Visits]]:
-        itinerary = Itinerary(self._settings.length)
+    def _await_verdicts(self, pairs: Iterable[_Pair]) -> Iterator[tuple[_Pair, list[Visit]]]:
+        """Yield each pair with the kept tracks through it: those that end there or soon after."""
         waiting: deque[_Pair] = deque()
+        steps = range(self._settings.length)[::-1]
+
+        def oldest() -> tuple[_Pair, list[Visit]]:
+            visits = zip((pair.ended for pair in waiting), steps, strict=False)
+            kept = [(cohort, step) for cohort, step in visits if len(cohort.rows)]
+            return waiting.popleft(), kept
+
         for pair in pairs:
             waiting.append(pair)
-            itinerary.add(pair.ended)
-            if len(waiting) == self._settings.length:
-                yield waiting.popleft(), itinerary.pop()
+            if len(waiting) == len(steps):
+                yield oldest()
         while waiting:
-            yield waiting.popleft(), itinerary.pop()
+            yield oldest()
 
-    def _describe(self, visited: tuple[_Pair, Visits]) -> tuple[_Pair, Visits, np.ndarray]:
-        pair, visits = visited
-        describer = self._workspace.describer
-        descriptors = describer.describe(pair.grey, pair.flow, visits.points, visits.levels)
+    def _describe(self, visited: tuple[_Pair, list[Visit]]) -> _Described:
+        (pair, visits), descriptors = visited, np.empty(0, np.float32)
+        if visits:
+            flow = self._buffers.flows.take()
+            unpack(pair.flow, flow.memory)
+            descriptors = self._workspace.describer.describe(
+                pair.grey, flow, *visited_points(visits)
+            )
+            self._buffers.flows.give_back(flow)
         self._buffers.greys.give_back(pair.grey)
-        self._buffers.flows.give_back(pair.flow)
+        self._buffers.packed_flows.give_back(pair.flow)
         return pair, visits, descriptors
 
-    def _assemble(
-        self, described: Iterable[tuple[_Pair, Visits, np.ndarray]], frame_count: int
-    ) -> Iterator[Step]:
+    def _assemble(self, described: Iterable[_Described], frame_count: int) -> Iterator[Step]:
         builder = RowBuilder(self._settings)
         for index, (pair, visits, descriptors) in enumerate(described, start=1):
-            builder.add(descriptors, visits.steps)
-            rows = builder.pop(pair.ended.heads)
+            builder.add(visits, descriptors)
+            builder.finish(pair.ended)
+            points, levels, rows = pair.ended
             rows[:, 0] = pair.number
             rows[:, T_POS] = min((index - self._settings.length / 2) / max(frame_count, 1), 0.999)
-            points = pair.ended.points * self._levels.scales[pair.ended.levels, None, None]
+            points = points * self._levels.scales[levels, None, None]
             yield Step(pair.number, pair.homography, rows, points)

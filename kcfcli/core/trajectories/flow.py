@@ -29,6 +29,7 @@ class FlowSolver:
 
     def __init__(self, levels: Levels) -> None:
         self._rough = new_pyramid(levels, 2)
+        self._rough.layout[:, 0] = self._rough.layout[0, 0]  # One level is in use at a time.
         self._blocks = tuple(new_blocks(levels.shapes[0, 1]) for _ in range(REFINEMENTS))
 
     def solve(self, previous: Pyramid, current: Pyramid, flow: Pyramid) -> None:

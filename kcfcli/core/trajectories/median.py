@@ -3,7 +3,7 @@
 import numpy as np
 
 from kcfcli.core.compiled import inline
-from kcfcli.core.lanes import LANES, Lanes, load, merge, store
+from kcfcli.core.lanes import LANES, Lanes, lane_index, load, merge, store, where
 from kcfcli.core.trajectories.edges import clamp
 
 BAND = 32  # Rows filtered down one column before the next, so that they stay in cache.
@@ -11,7 +11,7 @@ BAND = 32  # Rows filtered down one column before the next, so that they stay in
 
 @inline
 def median_filter(image: np.ndarray, out: np.ndarray) -> None:
-    """Filter an image whose margins repeat its edge pixels.
+    """Filter an image whose margins repeat its edge pixels. Those of `out` stay zero.
 
     Rows y and y + 1 share four of their five sorted rows. Of those 20 values only the middle six
     can be the median of 25, and with the fifth row they leave the median of 11.
@@ -19,6 +19,7 @@ def median_filter(image: np.ndarray, out: np.ndarray) -> None:
     height, width = out.shape
     for top in range(0, height, BAND):
         for x in range(0, width, LANES):
+            inside = lane_index() + x < width
             first = _sorted_row(image, top - 2, x, height)
             centre = _sorted_row(image, top, x, height)
             upper = merge(_sorted_row(image, top - 1, x, height), centre)
@@ -28,9 +29,9 @@ def median_filter(image: np.ndarray, out: np.ndarray) -> None:
                 lower = merge(fourth, next_centre)
                 fourth = _sorted_row(image, y + 3, x, height)
                 middle = merge(upper, lower)[7:13]
-                store(out, y, x, merge(middle, first)[5])
+                store(out, y, x, where(inside, merge(middle, first)[5], 0.0))
                 if y + 1 < height:
-                    store(out, y + 1, x, merge(middle, fourth)[5])
+                    store(out, y + 1, x, where(inside, merge(middle, fourth)[5], 0.0))
                 first, centre, upper = centre, next_centre, lower
 
 

@@ -5,13 +5,13 @@ from kcfcli.core.trajectories.pyramid import Levels
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
 GIGABYTE = 10**9
-LIMIT = 32 * GIGABYTE  # For one thread. 8K frames with the default options take half of it.
+LIMIT = 32 * GIGABYTE  # For one thread. 8K frames with the default options take 14 GB.
 THREAD_BUDGET = 8 * GIGABYTE  # For all further threads together.
 
 # Bytes for each pixel of every level.
-WAITING_FRAME = 9  # A stabilised flow and a grey image.
+WAITING_FRAME = 6  # A packed flow and a grey image.
 THREAD = 100  # Three expansions, three flows and scratch.
-TRACK_POINT = 32  # For each track, with the slack of its queue.
+TRACK_POINT = 24  # For each track, with the slack of its queue.
 
 
 def affordable_threads(levels: Levels, settings: TrajectorySettings) -> int:

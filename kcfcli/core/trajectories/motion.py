@@ -2,23 +2,22 @@
 
 import itertools
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from kcfcli.core.lanes import padded
 from kcfcli.core.trajectories import camera, keypoints
+from kcfcli.core.trajectories.buffers import Buffers
 from kcfcli.core.trajectories.corners import CornerFinder
-from kcfcli.core.trajectories.expansion import COEFFICIENTS, Expander
+from kcfcli.core.trajectories.expansion import Expander
 from kcfcli.core.trajectories.flow import FlowSolver
 from kcfcli.core.trajectories.homography import fit_homography
+from kcfcli.core.trajectories.packing import Packed, pack
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, new_pyramid, view_level
 from kcfcli.core.trajectories.settings import TrajectorySettings
-
-Buffer = TypeVar("Buffer")
 
 
 class Frame(NamedTuple):
@@ -55,41 +54,15 @@ class SharedFrame:
 
 
 class Motion(NamedTuple):
-    """From the previous frame to the current one. Without stabilisation the two flows are one."""
+    """From the previous frame to the current one. `packed` is a copy of `stabilised`."""
 
     number: int
     previous: Analysis
     current: Analysis
     raw: Pyramid
     stabilised: Pyramid
+    packed: Packed
     homography: np.ndarray
-
-
-class Stock(Generic[Buffer]):
-    """Hands out used buffers again, as fresh pages cost more than most kernels that fill them."""
-
-    def __init__(self, make: Callable[[], Buffer]) -> None:
-        self._make = make
-        self._spare: list[Buffer] = []
-
-    def take(self) -> Buffer:
-        try:
-            return self._spare.pop()
-        except IndexError:
-            return self._make()
-
-    def give_back(self, buffer: Buffer) -> None:
-        self._spare.append(buffer)
-
-
-class Buffers:
-    """The large arrays that pass between threads."""
-
-    def __init__(self, levels: Levels) -> None:
-        self.greys = Stock(lambda: new_pyramid(levels, 1, np.uint8))
-        self.expansions = Stock(lambda: new_pyramid(levels, COEFFICIENTS))
-        self.strengths = Stock(lambda: padded(tuple(levels.shapes[0])))
-        self.flows = Stock(lambda: new_pyramid(levels, 2))
 
 
 class MotionEstimator:
@@ -107,24 +80,35 @@ class MotionEstimator:
         # The earlier frame is likely to be in another thread's hands, so it comes second.
         current, previous = self._analysis(later), self._analysis(earlier)
         raw = self._flow(previous.expansion, current.expansion)
-        if not self._settings.stabilize:
-            return Motion(later.frame.number, previous, current, raw, raw, np.eye(3))
+        stabilised, homography = raw, np.eye(3)
+        if self._settings.stabilize:
+            homography = self._camera_motion(previous, current, raw, later.frame.people)
+            stabilised = self._stabilised_flow(previous, current, homography)
+        packed = self._buffers.packed_flows.take()
+        pack(stabilised.memory, packed)
+        return Motion(later.frame.number, previous, current, raw, stabilised, packed, homography)
 
-        camera.draw_mask(later.frame.people, self._mask)
+    def _camera_motion(
+        self, previous: Analysis, current: Analysis, raw: Pyramid, people: np.ndarray | None
+    ) -> np.ndarray:
+        camera.draw_mask(people, self._mask)
         corners = self._corners.strongest(previous.strength, self._mask)
         matches = camera.flow_matches(corners, view_level(raw, 0))
         if previous.keypoints and current.keypoints:
             extra = keypoints.keypoint_matches(previous.keypoints, current.keypoints)
             matches = np.hstack([matches, extra])
-        homography = fit_homography(matches, max(self._mask.shape))
+        return fit_homography(matches, max(self._mask.shape))
 
+    def _stabilised_flow(
+        self, previous: Analysis, current: Analysis, homography: np.ndarray
+    ) -> Pyramid:
         before, after = view_level(previous.grey, 0)[0], view_level(current.grey, 0)[0]
         camera.warp_back(before, after, homography, self._warped)
         expansion = self._buffers.expansions.take()
         self._expander.expand(self._warped, expansion)
-        stabilised = self._flow(previous.expansion, expansion)
+        flow = self._flow(previous.expansion, expansion)
         self._buffers.expansions.give_back(expansion)
-        return Motion(later.frame.number, previous, current, raw, stabilised, homography)
+        return flow
 
     def _flow(self, previous: Pyramid, current: Pyramid) -> Pyramid:
         flow = self._buffers.flows.take()

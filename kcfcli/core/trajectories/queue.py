@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 
 
 class RowQueue:
-    """Rows of one shape. A view of them stays readable after later pushes and pops."""
+    """Rows of one shape. A view of them is good until the next push."""
 
     def __init__(self, row_shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self._memory = np.zeros((0, *row_shape), dtype)
@@ -17,11 +17,14 @@ class RowQueue:
         return self._memory[self._head : self._tail]
 
     def push(self, count: int) -> np.ndarray:
-        """Append rows of zeros, and return them."""
+        """Append rows, and return them to be filled."""
         if self._tail + count > len(self._memory):
             rows = self.rows
-            self._memory = np.zeros((2 * (len(rows) + count), *rows.shape[1:]), rows.dtype)
-            self._memory[: len(rows)] = rows
+            needed = len(rows) + count
+            if needed > 0.8 * len(self._memory):
+                self._memory = np.empty((int(1.5 * needed), *rows.shape[1:]), rows.dtype)
+            # Flat, because NumPy then moves overlapping memory without a copy between.
+            self._memory.reshape(-1)[: rows.size] = rows.reshape(-1)
             self._head, self._tail = 0, len(rows)
         self._tail += count
         return self._memory[self._tail - count : self._tail]

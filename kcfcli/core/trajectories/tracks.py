@@ -32,12 +32,12 @@ class Cohort(NamedTuple):
     Attributes:
         points: (n, length + 1, 2), in pixels of each track's level.
         levels: (n,).
-        heads: (n, header + 2 * length), the start of each row, less frameNum and t_pos.
+        rows: (n, row_length), with frameNum, t_pos and the histograms still to be filled.
     """
 
     points: np.ndarray
     levels: np.ndarray
-    heads: np.ndarray
+    rows: np.ndarray
 
 
 class Tracks:
@@ -45,6 +45,7 @@ class Tracks:
 
     def __init__(self, levels: Levels, settings: TrajectorySettings) -> None:
         self._levels, self._settings = levels, settings
+        self._row_length = settings.row_length
         self._starts = grid_starts(levels, settings.pitch)
         # Each point is x, y and the stabilised displacement that leaves it.
         self._paths = RowQueue((settings.length + 1, 4), np.float32)
@@ -71,7 +72,9 @@ class Tracks:
         paths, path_levels = self._paths.pop(ended), self._path_levels.pop(ended)
         heads = np.empty((ended, SHAPE + 2 * length), np.float32)
         kept = _judge(paths, path_levels, self._levels, self._settings.stabilize, heads)
-        return Cohort(paths[:kept, :, :2], path_levels[:kept], heads[:kept])
+        rows = np.zeros((kept, self._row_length), np.float32)
+        rows[:, : heads.shape[1]] = heads[:kept]
+        return Cohort(paths[:kept, :, :2].copy(), path_levels[:kept].copy(), rows)
 
 
 @kernel
