@@ -138,7 +138,7 @@ def _read_list(path: Path, name: re.Match[str]) -> Iterator[Label]:
             continue
         if name.re is _UCF_LIST:
             # The number after a training clip repeats its folder, and test clips have none.
-            if "/" not in clip:
+            if not re.search(r"[^/]/[^/]+$", clip):
                 raise KcfError(f"{place}: expected a path such as Class/clip.avi.")
             label, part = clip.split("/")[-2], name["part"].lower()
         else:

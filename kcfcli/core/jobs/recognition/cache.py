@@ -2,17 +2,17 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from kcfcli.core.errors import KcfError
-from kcfcli.core.formats.atomic import atomic_write
 from kcfcli.core.formats.npy import NpyWriter, read_npy
 from kcfcli.core.jobs.batch.discovery import Video, stamp
 from kcfcli.core.jobs.recognition.clips import Clip, Receive
@@ -21,34 +21,30 @@ from kcfcli.core.jobs.video_job import Outcome
 from kcfcli.core.trajectories.settings import HEADER
 
 BLOCK_VALUES = 500_000
-ROWS_SUFFIX, OUTCOME_SUFFIX = ".rows.npy", ".outcome.json"
+ROWS_SUFFIX = ".rows.npy"
 
 Extract = Callable[[Receive], Outcome]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A clip's place in the cache, and the bytes that it may take there."""
+    """A clip's file in the cache, the file to write first, and the bytes that it may take."""
 
-    stem: Path
+    rows: Path
+    partial: Path
     row_length: int
     room: int
-
-    @property
-    def rows(self) -> Path:
-        return self.stem.with_suffix(ROWS_SUFFIX)
 
     def read(self, extract: Extract, receive: Receive) -> Outcome:
         """Hand over the rows from the cache, or from `extract` while storing them.
 
         They are rounded alike either way, so no result depends on what the cache holds.
         """
-        outcome_file = self.stem.with_suffix(OUTCOME_SUFFIX)
-        if outcome := self._stored_outcome(outcome_file):
+        if outcome := _stored_outcome(self.rows):
             for records in read_npy(self.rows, BLOCK_VALUES // self.row_length):
                 receive(_unpack(records))
             return outcome
-        with _Spool(self) as spool:
+        with closing(_Spool(self.partial, self.row_length, self.room)) as spool:
 
             def store(rows: np.ndarray) -> None:
                 records = _pack(rows)
@@ -56,25 +52,19 @@ class Entry:
                 receive(_unpack(records))
 
             outcome = extract(store)
-        if spool.is_open:
-            with suppress(KcfError), atomic_write(outcome_file) as stream:
-                stream.write(json.dumps([self.rows.stat().st_size, *outcome]).encode())
+            spool.keep(self.rows, outcome)
         return outcome
-
-    def _stored_outcome(self, outcome_file: Path) -> Outcome | None:
-        with suppress(OSError, ValueError, TypeError):
-            size, *fields = json.loads(outcome_file.read_bytes())
-            if self.rows.stat().st_size == size:
-                return Outcome(*fields)
-        return None
 
 
 class Cache:
-    """A folder of entries within a size: by default, half the space that it could use."""
+    """A folder of entries within a size: by default, half the space that it could use.
 
-    def __init__(self, folder: Path, recipe: Recipe, limit: int | None = None) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self._recipe = folder, recipe
+    Attributes:
+        scratch: A folder on the same disk, which the caller removes with any unfinished entries.
+    """
+
+    def __init__(self, folder: Path, scratch: Path, recipe: Recipe, limit: int | None) -> None:
+        self._folder, self.scratch, self._recipe = folder, scratch, recipe
         self._sizes = {path: path.stat().st_size for path in folder.glob(f"*{ROWS_SUFFIX}")}
         self._used = sum(self._sizes.values())
         self._limit = (shutil.disk_usage(folder).free + self._used) // 2 if limit is None else limit
@@ -88,9 +78,10 @@ class Cache:
             *self._common,
             *((Path(s.path).resolve().as_posix(), stamp(s)) for s in sources),
         ]
-        key = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+        name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32] + ROWS_SUFFIX
+        partial = self.scratch / os.urandom(8).hex()
         room = int(max(self._limit - self._used, 0) * share)
-        return Entry(self.folder / key, self._recipe.trajectories.row_length, room)
+        return Entry(self._folder / name, partial, self._recipe.trajectories.row_length, room)
 
     def account(self, entry: Entry) -> bool:
         """Count an entry that has been read towards the size, and say whether it is stored."""
@@ -103,41 +94,49 @@ class Cache:
 class _Spool:
     """An entry being written. Out of room or disk, it is dropped and the clip goes on."""
 
-    def __init__(self, entry: Entry) -> None:
-        self._entry, self._room = entry, entry.room
-        self._files = ExitStack()
-        self.is_open = False
-
-    def __enter__(self) -> "_Spool":
-        if self._room:
-            with suppress(KcfError):
-                stream = self._files.enter_context(atomic_write(self._entry.rows))
-                self._table = NpyWriter(stream, 1, _record(self._entry.row_length))
-                self.is_open = True
-        return self
+    def __init__(self, path: Path, row_length: int, room: int) -> None:
+        self._path, self._room = path, room
+        self._file: BinaryIO | None = None
+        if room:
+            with suppress(OSError):
+                self._file = path.open("wb")
+                self._table = NpyWriter(self._file, 1, _record(row_length))
 
     def write(self, records: np.ndarray) -> None:
         self._room -= records.nbytes
-        if self._room < 0:
-            self._drop()
-        if self.is_open:
-            try:
+        with suppress(OSError):
+            if self._file and self._room >= 0:
                 self._table.write(records)
-            except KcfError:
-                self._drop()
-
-    def __exit__(self, error_type: type | None, *_: object) -> None:
-        if error_type is None and self.is_open:
-            with suppress(KcfError):
-                self._table.finish()
-                self._files.close()
                 return
-        self._drop()
+        self.close()
 
-    def _drop(self) -> None:
-        self.is_open = False
-        with suppress(KcfError), self._files:
-            raise KcfError  # makes the atomic write remove its partial file
+    def keep(self, rows: Path, outcome: Outcome) -> None:
+        """Move the rows into place. The outcome, written last, vouches for their size."""
+        if self._file:
+            with suppress(OSError):
+                self._table.finish()
+                self._file.close()
+                self._path.replace(rows)
+                _outcome_file(rows).write_text(json.dumps([rows.stat().st_size, *outcome]))
+
+    def close(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
+            self._file = None
+            self._path.unlink(missing_ok=True)
+
+
+def _outcome_file(rows: Path) -> Path:
+    return rows.with_suffix(".json")
+
+
+def _stored_outcome(rows: Path) -> Outcome | None:
+    with suppress(OSError, ValueError, TypeError):
+        size, *fields = json.loads(_outcome_file(rows).read_bytes())
+        if rows.stat().st_size == size:
+            return Outcome(*fields)
+    return None
 
 
 def _record(row_length: int) -> np.dtype:

@@ -115,7 +115,9 @@ def _encoded(
     shape = (len(clips), codebooks[0].vector_length(layout))
     places, rows = {clip: row for row, clip in enumerate(clips)}, {}
     with ExitStack() as stack:
-        files = [stack.enter_context(tempfile.TemporaryFile(dir=runner.folder)) for _ in codebooks]
+        files = [
+            stack.enter_context(tempfile.TemporaryFile(dir=runner.cache.scratch)) for _ in codebooks
+        ]
         for file in files:
             file.truncate(4 * shape[0] * shape[1])
         for clip, vectors in runner.run(

@@ -34,6 +34,7 @@ def fit_codebooks(
     chosen = [_choose(clips, fitting, len(runner.clips)) for clips in training_sets]
     everyone = sorted(set().union(*chosen))
     size = fitting.samples * len(everyone) // min(map(len, chosen))
+    size += size // 4 * (len(chosen) > 1)  # the clips held out may be the long ones
     most = min(fitting.samples, max(SPARE * size // len(everyone), 10_000))
     task, sample = partial(_sample_rows, most, fitting.seed), EvenSample(size)
     for number, rows in runner.run(task, everyone, "sampling", again=again):

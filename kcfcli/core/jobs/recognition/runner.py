@@ -3,8 +3,8 @@
 import logging
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -12,7 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from kcfcli.core.errors import KcfError
+from kcfcli.core.jobs.batch.discovery import stamp
 from kcfcli.core.jobs.batch.pool import WorkerPool
+from kcfcli.core.jobs.batch.production import SLOWEST_BYTES_A_SECOND
 from kcfcli.core.jobs.batch.worker import Pulse
 from kcfcli.core.jobs.recognition.cache import Cache, Entry
 from kcfcli.core.jobs.recognition.clips import Clip, Receive, read_clip
@@ -56,6 +58,7 @@ class Reader:
             receive(rows)
 
         def extract(receive: Receive) -> Outcome:
+            self.pulse.allow(stamp(self.clip.video)[0] / SLOWEST_BYTES_A_SECOND)
             cores, beat = self.pulse.cores, self.pulse.beat
             return read_clip(self.clip, self.recipe, receive, cores, beat, several=several)
 
@@ -65,6 +68,7 @@ class Reader:
             self.outcome = extract(beat_and_receive)
 
 
+@dataclass
 class Runner:
     """Runs tasks over a list of clips. A clip's trouble is reported once, and stops no other.
 
@@ -73,21 +77,19 @@ class Runner:
         had_trouble: Whether any clip failed or was damaged.
     """
 
-    def __init__(
-        self, clips: Sequence[Clip], recipe: Recipe, resources: Resources, pool: WorkerPool,
-        cache: Cache, meter: Meter | None,
-    ) -> None:  # fmt: skip
-        self.clips, self.recipe, self.cores, self.folder = (
-            clips,
-            recipe,
-            resources.cores,
-            cache.folder,
-        )
-        self._pool, self._cache, self._meter = pool, cache, meter
-        self._is_lasting = resources.cache is not None
-        self._seen: set[int] = set()
-        self.failed: set[int] = set()
-        self.had_trouble = False
+    clips: Sequence[Clip]
+    recipe: Recipe
+    resources: Resources
+    cache: Cache
+    _pool: WorkerPool
+    _meter: Meter | None
+    failed: set[int] = field(default_factory=set)
+    had_trouble: bool = False
+    _seen: set[int] = field(default_factory=set)
+
+    @property
+    def cores(self) -> int:
+        return self.resources.cores
 
     def run(
         self,
@@ -103,7 +105,7 @@ class Runner:
             again: Whether these clips will be read once more in this run, and so are worth storing.
         """
         wanted = [number for number in numbers if number not in self.failed]
-        share = 1 / min(self.cores, len(wanted) or 1) if again or self._is_lasting else 0
+        share = 1 / min(self.cores, len(wanted) or 1) if again or self.resources.cache else 0
         results: Iterable[Any] = self._pool.run(
             partial(_attempt, task), (self._order(number, share) for number in wanted)
         )
@@ -114,7 +116,7 @@ class Runner:
                 self._fail(order, attempt.error, is_last_hope=failures == len(wanted))
                 continue
             value, outcome = attempt.value
-            if order.entry and not self._cache.account(order.entry):
+            if order.entry and not self.cache.account(order.entry):
                 unstored += share > 0
             if outcome and order.number not in self._seen:
                 self._note(order, outcome)
@@ -129,7 +131,7 @@ class Runner:
 
     def _order(self, number: int, share: float) -> _Order:
         clip = self.clips[number]
-        entry = self._cache.entry(clip, share) if clip.kind == "video" else None
+        entry = self.cache.entry(clip, share) if clip.kind == "video" else None
         return _Order(number, clip, self.recipe, entry)
 
     def _note(self, order: _Order, outcome: Outcome) -> None:
@@ -153,13 +155,15 @@ def open_runner(
     clips: Sequence[Clip], recipe: Recipe, resources: Resources, meter: Meter | None = None
 ) -> Iterator[Runner]:
     """Start the workers, and a cache that lasts only for the block unless it has a folder."""
-    with ExitStack() as stack:
-        folder = resources.cache
-        if folder is None:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kcf-cache-")))
-        cache = Cache(folder, recipe, resources.cache_bytes)
-        pool = stack.enter_context(WorkerPool(resources.cores, len(clips)))
-        yield Runner(clips, recipe, resources, pool, cache, meter)
+    if resources.cache:
+        resources.cache.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="kcf-run-", dir=resources.cache) as scratch,
+        WorkerPool(resources.cores, len(clips)) as pool,
+    ):
+        folder = resources.cache or Path(scratch)
+        cache = Cache(folder, Path(scratch), recipe, resources.cache_bytes)
+        yield Runner(clips, recipe, resources, cache, pool, meter)
 
 
 def _attempt(

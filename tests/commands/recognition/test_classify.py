@@ -1,0 +1,130 @@
+import io
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kcfcli.core.jobs.recognition import codebooks
+from tests.fisher import random_rows, save_rows
+from tests.running import refusal, run
+from tests.synthetic import Scene, line, small_scene, write_video
+
+QUICK = ("-K", 4, "-j", 1)
+
+
+@pytest.fixture
+def features(tmp_path):
+    for kind, label in enumerate(["=sum", "walk"]):
+        for clip in range(4):
+            rows = random_rows(120, clip, kind)
+            save_rows(tmp_path / "set" / label / f"{clip}.mp4.features.npy", rows)
+    return tmp_path / "set"
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A folder with videos of two motions, and a model and a cache made of them."""
+    folder = tmp_path_factory.mktemp("videos")
+    for kind, (motion, velocity) in enumerate([("slide", (2, 0)), ("bounce", (0, 2))]):
+        for clip in range(4):
+            scene = Scene(160, 128, 24, [line((20, 20, 48, 48), velocity)], seed=4 * kind + clip)
+            write_video(folder / ("set" if clip else "new") / motion / f"{clip}.mkv", scene)
+    options = ("-K", 1, "-j", 1, "-L", 12, "--pyramid", "1x1x2", "--cache", folder / "cache")
+    run("classify", "train", folder / "set", "-o", folder / "model.npz", *options)
+    return folder
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text), keep_default_na=False)
+
+
+def test_new_videos_get_their_class_and_every_score(trained):
+    scores = table(run("classify", "predict", trained / "model.npz", trained / "new").stdout)
+    assert list(scores.columns) == ["video", "label", "bounce", "slide"]
+    assert list(scores.video) == [
+        f"{trained.as_posix()}/new/{m}/0.mkv" for m in ("bounce", "slide")
+    ]
+    assert list(scores.label) == ["bounce", "slide"]
+    assert scores.bounce[0] > 0 > scores.slide[0]
+
+
+def test_the_model_does_not_depend_on_the_cache_or_the_cores(trained, tmp_path):
+    assert len(list((trained / "cache").iterdir())) == 2 * 6
+    options = ("-K", 1, "-L", 12, "--pyramid", "1x1x2", "-j", 2, "--cache-size", 0)
+    result = run("classify", "train", trained / "set", "-o", tmp_path / "m.npz", *options)
+    assert "6 clips don't fit in the cache" in result.stderr
+    assert (tmp_path / "m.npz").read_bytes() == (trained / "model.npz").read_bytes()
+
+
+def test_empty_and_unreadable_clips_are_named_and_get_no_label(trained, tmp_path):
+    shutil.copy(trained / "new" / "slide" / "0.mkv", tmp_path / "a.mkv")
+    write_video(tmp_path / "short.mkv", small_scene(5))
+    (tmp_path / "text.mp4").write_text("no video")
+    result = run("classify", "predict", trained / "model.npz", tmp_path, "-j", 1, status=1)
+    assert "short.mkv: no trajectories" in result.stderr
+    assert "text.mp4" in result.stderr
+    assert list(table(result.stdout).label) == ["slide", "", ""]
+    assert result.stdout.endswith("text.mp4,,,\n")
+
+
+def test_vectors_from_batch_train_a_model(trained, tmp_path):
+    model = trained / "model.npz"
+    run("batch", trained / "set", "--codebook", model, "-o", tmp_path, "-j", 1)
+    result = run("classify", "crossval", tmp_path / "set", "--codebook", model, "-j", 1)
+    assert result.stdout.endswith("accuracy: 1.000 (6/6)\n")
+    assert "--codebook" in refusal("classify", "crossval", tmp_path / "set", status=2)
+    assert "--pyramid" in refusal("classify", "predict", model, tmp_path / "set", "-j", 1)
+
+
+def test_options_may_not_contradict_the_codebook(trained):
+    arguments = ("crossval", trained / "set", "--codebook", trained / "model.npz", "-W", 7)
+    assert "--pitch is 7 and the codebook" in refusal("classify", *arguments, status=2)
+
+
+def test_crossval_counts_an_empty_clip_as_wrong(features, tmp_path):
+    (features / "walk" / "still.mp4.features.txt").touch()
+    result = run("classify", "crossval", features, *QUICK, "--folds", 2, "-o", tmp_path / "s.csv")
+    assert result.stderr.count("still.mp4.features.txt: no trajectories") == 1
+    assert [row.split() for row in result.stdout.splitlines()[-5:]] == [
+        ["true", "\\", "predicted", "=sum", "walk", "(none)"],
+        ["=sum", "4", "0", "0"],
+        ["walk", "0", "4", "1"],
+        [],
+        ["accuracy:", "0.889", "(8/9)"],
+    ]
+    scores = table((tmp_path / "s.csv").read_text())
+    assert list(scores.columns) == ["video", "label", "'=sum", "walk"]
+    assert sorted(scores.label) == [""] + ["'=sum"] * 4 + ["walk"] * 4
+
+
+def test_codebooks_see_only_their_training_clips(features, tmp_path, monkeypatch):
+    lines = ["path,label,group"]
+    for path in sorted(features.glob("*/*")):
+        group, rows = int(path.name[0]) % 2, np.load(path)
+        rows[:, 1] = group
+        np.save(path, rows)
+        lines.append(f"{path.parent.name}\\{path.name[0]}.mp4,{path.parent.name},{group}")
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    seen, fit = [], codebooks.fit_codebook
+
+    def spy(rows, *rest):
+        seen.append((len(rows), set(rows[:, 1].tolist())))
+        return fit(rows, *rest)
+
+    monkeypatch.setattr(codebooks, "fit_codebook", spy)
+    run("classify", "crossval", features, "--labels", tmp_path / "labels.csv", *QUICK)
+    assert seen == [(480, {1}), (480, {0})]
+
+
+def test_training_goes_on_past_a_bad_clip_with_status_3(features, tmp_path):
+    (features / "walk" / "cut.features.txt").write_text("15\t1.0")
+    result = run("classify", "train", features, "-o", tmp_path / "m.npz", *QUICK, status=3)
+    assert result.stderr.count("cut.features.txt, line 1: the last line is cut off") == 1
+    assert "Trained on 8 clips" in result.stderr
+
+
+def test_too_few_samples_leave_no_model(features, tmp_path):
+    message = refusal("classify", "train", features, "-o", tmp_path / "m.npz", "-K", 512, "-j", 1)
+    assert "Too few samples: 960" in message
+    assert list(tmp_path.iterdir()) == [features]
