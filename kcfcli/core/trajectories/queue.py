@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
+SLACK = 1.3  # The rows move back to the start when they have drifted this far.
+
 
 class RowQueue:
     """Rows of one shape. A view of them is good until the next push."""
@@ -18,11 +20,11 @@ class RowQueue:
 
     def push(self, count: int) -> np.ndarray:
         """Append rows, and return them to be filled."""
-        if self._tail + count > len(self._memory):
-            rows = self.rows
-            needed = len(rows) + count
-            if needed > 0.8 * len(self._memory):
-                self._memory = np.empty((int(1.5 * needed), *rows.shape[1:]), rows.dtype)
+        rows = self.rows
+        needed = len(rows) + count
+        if self._tail + count > min(SLACK * needed, len(self._memory)):
+            if SLACK * needed > len(self._memory):  # Pages that are never used cost nothing.
+                self._memory = np.empty((3 * needed, *rows.shape[1:]), rows.dtype)
             # Flat, because NumPy then moves overlapping memory without a copy between.
             self._memory.reshape(-1)[: rows.size] = rows.reshape(-1)
             self._head, self._tail = 0, len(rows)
