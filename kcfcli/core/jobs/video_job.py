@@ -15,7 +15,7 @@ from kcfcli.core.jobs.people import PeopleFinder
 from kcfcli.core.jobs.sampling import Sampler
 from kcfcli.core.jobs.settings import Detection, Sampling, Span
 from kcfcli.core.tracking import tracker
-from kcfcli.core.tracking.box import Result
+from kcfcli.core.tracking.box import Result, check_placement
 from kcfcli.core.tracking.settings import TrackerSettings
 from kcfcli.core.tracking.targets import Mark, Targets
 from kcfcli.core.trajectories.settings import TrajectorySettings
@@ -237,7 +237,7 @@ def _usable_marks(job: VideoJob, source: Source) -> list[Mark]:
         raise OptionError(f"{source.name}: its first box is at frame {first}; raise -E {end}.")
     for mark in marks:
         try:
-            tracker._check_placement(mark.box, source.size[1], source.size[0])
+            check_placement(mark.box, source.size[1], source.size[0])
         except OptionError as error:
             raise OptionError(f"{source.name}, frame {mark.frame}: {error}") from None
     return marks

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from kcfcli.core.errors import OptionError
 
 Status = Literal["tracked", "lost"]
+MAX_BOX_IN_FRAMES = 4
 
 
 class Box(NamedTuple):
@@ -44,9 +45,31 @@ class Box(NamedTuple):
         return self.x + self.w / 2, self.y + self.h / 2
 
 
+class Mark(NamedTuple):
+    """A box given by the user. An id's first mark starts its track and later ones correct it."""
+
+    id: str
+    frame: int
+    box: Box
+
+
 class Result(NamedTuple):
     """One target in one frame: its box, a score from 0 to 1, and "tracked" or "lost"."""
 
     box: Box
     score: float
     status: Status
+
+
+def check_placement(box: Box, height: int, width: int) -> None:
+    """Raise OptionError if a box is wholly outside a frame, or far larger than it."""
+    if box.x >= width or box.y >= height or box.x + box.w <= 0 or box.y + box.h <= 0:
+        raise OptionError(
+            f"The box {box} lies outside the {width}x{height} frame;"
+            " give x,y,w,h in pixels from the top left."
+        )
+    if box.w > MAX_BOX_IN_FRAMES * width or box.h > MAX_BOX_IN_FRAMES * height:
+        raise OptionError(
+            f"The box {box} is over {MAX_BOX_IN_FRAMES} times the size of the {width}x{height}"
+            " frame; give x,y,w,h in this video's pixels."
+        )

@@ -105,7 +105,7 @@ class Classic:
         self._spectra = self._tapered.spectra(CHANNELS[settings.features])
         plain = Transform((rows, columns))
         sigma = settings.number("label_sigma") * math.sqrt(pose.w * pose.h) / pitch
-        label = plain.gaussian(*[max(sigma, NARROWEST_LABEL)] * 2)
+        label = plain.gaussian(max(sigma, NARROWEST_LABEL))
         self._filter = KernelFilter(self._sample(pixels), plain, label, settings)
 
     def update(self, pixels: Pixels) -> Result:

@@ -51,8 +51,12 @@ class Transform:
         width = max(len(across), self.extent[1]) + LANES
         self._scratch = planes(2, max(len(down), self.extent[0]), width)
         self.size = whole_lanes(rows * len(weight_x) + LANES)
-        self.weights = np.zeros(self.size, np.float32)
-        self.weights[: rows * len(weight_x)] = np.tile(weight_x / rows, rows)
+        frequencies = np.meshgrid(np.fft.fftfreq(rows), np.fft.rfftfreq(columns), indexing="ij")
+        self._frequencies = [self._flat(2 * np.pi * each) for each in frequencies]
+        self.weights = self._flat(np.tile(weight_x / rows, rows))
+
+    def _flat(self, values: np.ndarray) -> np.ndarray:
+        return np.pad(values.ravel(), (0, self.size - values.size)).astype(np.float32)
 
     def spectra(self, channels: int = 1) -> np.ndarray:
         """Return zeroed spectra."""
@@ -72,11 +76,16 @@ class Transform:
         _inverse(spectra, *self._inverse, *self.shape, self._scratch, out)
         return out
 
-    def gaussian(self, sigma_y: float, sigma_x: float) -> np.ndarray:
+    def shift(self, spectra: np.ndarray, down: float, across: float) -> None:
+        """Move the planes behind some spectra cyclically, by any fraction of a cell, in place."""
+        angles = -down * self._frequencies[0] - across * self._frequencies[1]
+        _turn(spectra, np.cos(angles), np.sin(angles))
+
+    def gaussian(self, sigma: float) -> np.ndarray:
         """Return the spectrum, which is real, of a Gaussian of height 1 at position 0."""
         rows, columns = self.extent
         plane = self.planes()
-        squares = np.add.outer((lags(rows) / sigma_y) ** 2, (lags(columns) / sigma_x) ** 2)
+        squares = np.add.outer((lags(rows) / sigma) ** 2, (lags(columns) / sigma) ** 2)
         plane[0, :, :columns] = np.exp(-0.5 * np.minimum(squares, 100))
         return self.forward(plane, self.spectra())[0, 0]
 
@@ -188,6 +197,15 @@ def _inverse(
         _spectrum_to_blocks(spectra[channel], rows, half, scratch[0])
         multiply(down, scratch[0], len(down), 2 * (rows // 2 + 1), 2 * half, scratch[1])
         multiply(scratch[1], across, len(down), 2 * half, out.shape[2], out[channel])
+
+
+@kernel
+def _turn(spectra: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> None:
+    for channel in range(len(spectra)):
+        for x in range(0, spectra.shape[2], LANES):
+            a, b = load(spectra, channel, 0, x), load(spectra, channel, 1, x)
+            store(spectra, channel, 0, x, a * load(cos, x) - b * load(sin, x))
+            store(spectra, channel, 1, x, a * load(sin, x) + b * load(cos, x))
 
 
 @kernel

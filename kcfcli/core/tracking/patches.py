@@ -4,6 +4,7 @@ A patch is laid out so that sixteen lanes hold the same pixel of sixteen cells i
 `patch[colour, y, x % cell, x // cell]`, with colours B, G, R from 0 to 255.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ def whole_lanes(count: int) -> int:
 def planes(*shape: int) -> np.ndarray:
     """Return float32 zeros with rows of whole loads, safe to read a load past either end."""
     *leading, width = shape
-    size = int(np.prod(leading)) * whole_lanes(width)
+    size = math.prod(leading) * whole_lanes(width)
     return aligned_zeros(size + 2 * LANES)[LANES:-LANES].reshape(*leading, -1)
 
 
@@ -79,6 +80,12 @@ class Window(NamedTuple):
     step_y: float
     angle: float = 0.0
 
+    def point(self, across: float, down: float) -> tuple[float, float]:
+        """Return the frame position of an offset from the centre, in the patch's pixels."""
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        across, down = across * self.step_x, down * self.step_y
+        return self.x + cos * across - sin * down, self.y + sin * across + cos * down
+
 
 class Sampler:
     """Cuts `count` windows of `rows` x `columns` cells, side by side in one patch."""
@@ -87,7 +94,7 @@ class Sampler:
         self.patch = planes(3, rows * cell, cell, columns * count)
         self._columns = columns
 
-    def __call__(self, pixels: Pixels, windows: Sequence[Window] | np.ndarray) -> np.ndarray:
+    def __call__(self, pixels: Pixels, windows: Sequence[Window]) -> np.ndarray:
         """Fill and return the patch. Points outside the frame take the nearest pixel's value."""
         _sample(*pixels, np.asarray(windows, np.float32), self._columns, self.patch)
         return self.patch

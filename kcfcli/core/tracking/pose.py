@@ -1,5 +1,6 @@
 """Where a target is and how large, kept within sensible bounds."""
 
+import math
 from dataclasses import dataclass
 
 from kcfcli.core.tracking.box import Box
@@ -14,7 +15,7 @@ def clamp(value: float, least: float, most: float) -> float:
 
 @dataclass
 class Pose:
-    """A target's centre and size in a frame of `frame_width` x `frame_height` pixels."""
+    """A target's centre, size and clockwise turn, in a frame of a given width and height."""
 
     x: float
     y: float
@@ -22,6 +23,7 @@ class Pose:
     h: float
     frame_width: int
     frame_height: int
+    angle: float = 0.0
 
     @classmethod
     def of(cls, box: Box, frame_width: int, frame_height: int) -> "Pose":
@@ -43,9 +45,18 @@ class Pose:
         self.h *= factor
         return factor
 
+    def stretch(self, factor: float) -> None:
+        """Multiply the width and divide the height, unless that makes a side too short or long."""
+        w, h = self.w * factor, self.h / factor
+        shrunk, grown = (h, w) if factor > 1 else (w, h)
+        if shrunk >= SMALLEST_SIDE and grown <= max(self.frame_width, self.frame_height):
+            self.w, self.h = w, h
+
     def box(self) -> Box:
-        """Return the part of the target's box that is in the frame."""
-        box = Box.around(self.x, self.y, self.w, self.h)
+        """Return the upright box around the target's ellipse, clipped to the frame."""
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        w, h = math.hypot(cos * self.w, sin * self.h), math.hypot(sin * self.w, cos * self.h)
+        box = Box.around(self.x, self.y, w, h)
         return _clipped(box, self.frame_width, self.frame_height)
 
 

@@ -2,21 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
-from kcfcli.core.tracking.box import Box, Result
+from kcfcli.core.tracking.box import Mark, Result
 from kcfcli.core.tracking.settings import TrackerSettings
 from kcfcli.core.tracking.tracker import Tracker
-
-
-class Mark(NamedTuple):
-    """A box given by the user. An id's first mark starts its track and later ones correct it."""
-
-    id: str
-    frame: int
-    box: Box
 
 
 class Targets:

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.tracking.box import Box, Result
+from kcfcli.core.errors import KcfError
+from kcfcli.core.tracking.box import Box, Result, check_placement
+from kcfcli.core.tracking.adaptive import Adaptive
+from kcfcli.core.tracking.classic import Classic
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
-
-MAX_BOX_IN_FRAMES = 4
 
 
 class Method(Protocol):
@@ -52,7 +52,7 @@ class Tracker:
         _check_frame(first_frame)
         self.first_box = Box.checked(box)
         self._size = first_frame.shape[:2]
-        _check_placement(self.first_box, *self._size)
+        check_placement(self.first_box, *self._size)
         self._method = _start(Pixels.of(first_frame), self.first_box, self.settings)
 
     def update(self, frame: np.ndarray) -> Result:
@@ -75,9 +75,7 @@ def warm_up(settings: TrackerSettings) -> None:
 
 
 def _start(pixels: Pixels, box: Box, settings: TrackerSettings) -> Method:
-    from kcfcli.core.tracking.classic import Classic
-
-    return Classic(pixels, box, settings)
+    return Classic(pixels, box, settings) if settings.method == "classic" else Adaptive(pixels, box)
 
 
 def _check_frame(frame: np.ndarray) -> None:
@@ -89,16 +87,3 @@ def _check_frame(frame: np.ndarray) -> None:
     ):
         given = f"{frame.dtype} {frame.shape}" if isinstance(frame, np.ndarray) else type(frame)
         raise KcfError(f"A frame is {given}; give a uint8 array, grey (h, w) or BGR (h, w, 3).")
-
-
-def _check_placement(box: Box, height: int, width: int) -> None:
-    if box.x >= width or box.y >= height or box.x + box.w <= 0 or box.y + box.h <= 0:
-        raise OptionError(
-            f"The box {box} lies outside the {width}x{height} frame;"
-            " give x,y,w,h in pixels from the top left."
-        )
-    if box.w > MAX_BOX_IN_FRAMES * width or box.h > MAX_BOX_IN_FRAMES * height:
-        raise OptionError(
-            f"The box {box} is over {MAX_BOX_IN_FRAMES} times the size of the {width}x{height}"
-            " frame; give x,y,w,h in this video's pixels."
-        )

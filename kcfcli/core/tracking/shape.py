@@ -1,0 +1,101 @@
+"""Follow a target's size, proportions and turn, by matching slightly warped views to a template."""
+
+import math
+
+import numpy as np
+
+from kcfcli.core.compiled import kernel
+from kcfcli.core.lanes import LANES, load, splat, store, total
+from kcfcli.core.tracking.descriptor import CHANNELS, Descriptor
+from kcfcli.core.tracking.fhog import CELL
+from kcfcli.core.tracking.patches import Pixels, Window, planes
+from kcfcli.core.tracking.pose import Pose, clamp
+
+COLUMNS = LANES - 2  # With its ring of context, each view is one load wide.
+ROWS = 12
+CONTEXT = 1.3  # target sizes across a view
+TAPER = 1.0
+SCALE_STEP, SCALE_GAIN = 0.05, 0.6
+ASPECT_STEP, ASPECT_GAIN = 0.05, 0.2
+TURN_STEP, TURN_GAIN = 0.14, 1.0
+SPIN = 0.8
+ANCHOR = 0.2
+UPRIGHT = 0.0
+
+
+class Shape:
+    """A running template of the target, and the search for the warp that fits it best."""
+
+    def __init__(self, pixels: Pixels, pose: Pose) -> None:
+        # Changes of log width, log height and angle: none, then each step backward and forward.
+        self._steps = [
+            (SCALE_STEP, SCALE_STEP, 0),
+            (ASPECT_STEP, -ASPECT_STEP, 0),
+            (0, 0, TURN_STEP),
+        ]
+        self._warps = [(0, 0, 0)] + [
+            tuple(sign * value for value in step) for step in self._steps for sign in (-1, 1)
+        ]
+        self._describe = Descriptor(ROWS, COLUMNS, len(self._warps))
+        down, across = (np.linspace(-1, 1, 2 * n + 1)[1::2] for n in (ROWS, COLUMNS))
+        self._taper = planes(ROWS, COLUMNS)
+        self._taper[:, :COLUMNS] = np.exp(-TAPER * np.add.outer(down**2, across**2))
+        self._views = planes(len(self._warps), CHANNELS * ROWS, LANES)
+        self._spin = 0.0
+        self._look(pixels, pose)
+        self._first = self._views[0].copy()
+        self._template = self._first.copy()
+
+    def match(self, pixels: Pixels, pose: Pose) -> float:
+        """Compare the views around a pose with the template, and return the best cosine."""
+        self._look(pixels, pose)
+        template = self._template + ANCHOR * self._first
+        cosines = np.einsum("vij,ij->v", self._views, template)
+        self._cosines = cosines / np.sqrt(np.einsum("ij,ij", template, template) + 1e-12)
+        self._best = int(cosines.argmax())
+        self.first_match = float(np.einsum("ij,ij", self._views[self._best], self._first))
+        return float(self._cosines[self._best])
+
+    def follow(self, pose: Pose, rate: float) -> None:
+        """Warp the pose that was last matched towards the best fit, and learn that view."""
+        middle, *others = self._cosines.tolist()
+        scale, aspect, turn = (
+            clamp(0.5 * (after - before) / max(2 * middle - before - after, 1e-4), -1, 1)
+            for before, after in zip(others[::2], others[1::2], strict=True)
+        )
+        pose.grow(math.exp(SCALE_GAIN * SCALE_STEP * scale))
+        pose.stretch(math.exp(ASPECT_GAIN * ASPECT_STEP * aspect))
+        turn = TURN_GAIN * TURN_STEP * turn + SPIN * self._spin
+        pose.angle += turn - UPRIGHT * math.sin(pose.angle)
+        self._spin += 0.3 * (turn - self._spin)
+        self._template += rate * (self._views[self._best] - self._template)
+
+    def _look(self, pixels: Pixels, pose: Pose) -> None:
+        step_x, step_y = CONTEXT * pose.w / COLUMNS / CELL, CONTEXT * pose.h / ROWS / CELL
+        angle = pose.angle + SPIN * self._spin
+        windows = [
+            Window(pose.x, pose.y, step_x * math.exp(w), step_y * math.exp(h), angle + turn)
+            for w, h, turn in self._warps
+        ]
+        _standardise(self._describe(pixels, windows), self._taper, self._views)
+
+
+@kernel
+def _standardise(mosaic: np.ndarray, taper: np.ndarray, views: np.ndarray) -> None:
+    """Copy each view out of the mosaic: less each channel's mean, tapered, and of length 1."""
+    channels, rows, _ = mosaic.shape
+    for index in range(len(views)):
+        view, x, squares = views[index], index * LANES, splat(0.0)
+        for channel in range(channels):
+            sums = weights = splat(0.0)
+            for y in range(rows):
+                sums += load(mosaic, channel, y, x) * load(taper, y, 0)
+                weights += load(taper, y, 0)
+            mean = total(sums) / total(weights)
+            for y in range(rows):
+                value = (load(mosaic, channel, y, x) - mean) * load(taper, y, 0)
+                store(view, channel * rows + y, 0, value)
+                squares += value * value
+        gain = 1 / np.sqrt(total(squares) + 1e-4)
+        for row in range(len(view)):
+            store(view, row, 0, load(view, row, 0) * gain)

@@ -1,0 +1,57 @@
+"""Plain NumPy versions of the tracking kernels, and converters to the kernels' layouts."""
+
+import numpy as np
+
+from kcfcli.core.tracking.patches import planes
+
+
+def to_patch(image, cell):
+    """Lay a (h, w, 3) image out as the sampler does."""
+    rows, width, _ = image.shape
+    patch = planes(3, rows, cell, width // cell)
+    patch[..., : width // cell] = image.reshape(rows, -1, cell, 3).transpose(3, 0, 2, 1)
+    return patch
+
+
+def from_patch(patch, columns):
+    return patch[..., :columns].transpose(1, 3, 2, 0).reshape(patch.shape[1], -1, 3)
+
+
+def to_planes(values):
+    out = planes(*values.shape)
+    out[..., : values.shape[-1]] = values
+    return out
+
+
+def from_spectra(spectra, shape):
+    """Return the complex (channels, rows, columns // 2 + 1) array that `rfft2` would give."""
+    rows, half = shape[0], shape[1] // 2 + 1
+    return (spectra[:, 0] + 1j * spectra[:, 1])[:, : rows * half].reshape(-1, rows, half)
+
+
+def fhog(image):
+    """Return (31, h / 4 - 2, w / 4 - 2) features of a (h, w, 3) image."""
+    image = image.astype(float)
+    gx, gy = np.zeros((2, *image.shape))
+    gx[1:-1, 1:-1] = image[1:-1, 2:] - image[1:-1, :-2]
+    gy[1:-1, 1:-1] = image[2:, 1:-1] - image[:-2, 1:-1]
+    strongest = (gx**2 + gy**2).argmax(axis=2)[..., None]
+    gx, gy = (np.take_along_axis(g, strongest, 2) for g in (gx, gy))
+    angles = np.arange(9) * np.pi / 9
+    along = np.round(gx * np.cos(angles) + gy * np.sin(angles), 9)
+    best = abs(along).argmax(axis=2)
+    direction = best + 9 * (np.take_along_axis(along, best[..., None], 2)[..., 0] < 0)
+    votes = np.hypot(gx, gy) * (direction[..., None] == np.arange(18))
+
+    def shares(size):
+        centres = 4 * np.arange(size // 4)[:, None] + 1.5
+        return np.maximum(1 - abs(np.arange(size) - centres) / 4, 0)
+
+    down, across = shares(len(image)), shares(image.shape[1])
+    signed = down @ votes.transpose(2, 0, 1) @ across.T
+    unsigned = signed[:9] + signed[9:]
+    energy = (unsigned**2).sum(axis=0)
+    blocks = np.sqrt(energy[1:, 1:] + energy[:-1, 1:] + energy[1:, :-1] + energy[:-1, :-1]) + 1e-7
+    norms = np.array([blocks[1:, 1:], blocks[:-1, 1:], blocks[1:, :-1], blocks[:-1, :-1]])
+    clipped = np.minimum(np.vstack([signed, unsigned])[:, None, 1:-1, 1:-1] / norms, 0.2)
+    return np.vstack([0.5 * clipped.sum(axis=1), clipped[:18].sum(axis=0) / np.sqrt(18)])
