@@ -1,5 +1,6 @@
 """`kcf batch`: every video under some folders, on all cores, resuming where it left off."""
 
+import gc
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -174,6 +175,7 @@ def command(
     if codebook:
         settings = with_codebook(settings, codebook)
     selection = Selection(include, exclude, Shard() if shard is None else Shard.parse(shard))
+    gc.set_threshold(100_000)  # Else a third of a large plan's time goes on looking for garbage.
     journal = Journal(settings.output)
     plan = prepare(Request(inputs, listing, selection, bbox, bbox_file, force), settings, journal)
     if dry_run:

@@ -23,6 +23,7 @@ SAMPLE_ROWS = 50
 
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_TWO_CELLS = re.compile(r"[^\s,;][\s,;]+[^\s,;]")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
@@ -104,7 +105,9 @@ def read_table(path: Path, columns: Collection[str] = ()) -> Table:
     rather than guess what its columns mean.
     """
     text = read_text(path).removeprefix("# ")  # numpy.savetxt puts that before a header
-    separator = max(SEPARATORS, key=lambda separator: _fit(text, separator, columns))
+    lines = (line for line in io.StringIO(text) if _TWO_CELLS.search(line))
+    telling = "".join(islice(lines, SAMPLE_ROWS))
+    separator = max(SEPARATORS, key=lambda separator: _fit(telling, separator, columns))
     try:
         rows = list(_split(text, separator))
     except csv.Error as error:
@@ -114,7 +117,7 @@ def read_table(path: Path, columns: Collection[str] = ()) -> Table:
     top = _named_header(sample, columns)
     if top is None:
         start = _first_data_row(sample)
-        unnamed = start > 0 and len(sample[start - 1].cells) == len(sample[start].cells)
+        unnamed = start > 0 and len(sample[start - 1].cells) == len(sample[start].cells) > 1
         if not (unnamed and _mostly_numbers(sample[start])):
             return Table(path, separator, (), 0, rows[start:])
         top = start - 1
@@ -184,9 +187,9 @@ def _split(text: str, separator: str) -> Iterator[Row]:
 
 
 def _fit(text: str, separator: str, columns: Collection[str]) -> tuple[int, int, int]:
-    """How well a separator splits the first rows: into known names, into numbers, or at all."""
+    """How well a separator splits some lines: into known names, into numbers, or at all."""
     try:
-        rows = list(islice(_split(text, separator), SAMPLE_ROWS))
+        rows = list(_split(text, separator))
     except csv.Error:
         return (0, 0, 0)
     top = _named_header(rows, columns)

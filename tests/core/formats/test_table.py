@@ -83,6 +83,7 @@ def test_rows_keep_their_lines(read):
         ("0\n1  5 6\t7\n2\n", [("0",), ("1", "5", "6", "7"), ("2",)]),
         ("1, 2,\t3 ,4,\n", [("1", "2", "3", "4")]),
         ("1,oops\n1,2,3,4\n", [("1", "oops"), ("1", "2", "3", "4")]),
+        ("people\n0\n1 5 6\n", [("0",), ("1", "5", "6")]),
         ("", []),
     ],
 )
@@ -93,6 +94,10 @@ def test_tables_without_a_header(read, content, rows):
 
 def test_unknown_names_are_a_header_and_not_a_title(read):
     assert read("xmin,ymin,xmax,ymax\n1,2,3,4\n").header == ("xmin", "ymin", "xmax", "ymax")
+
+
+def test_the_separator_may_first_show_far_down(read):
+    assert read("7 \n" * 500 + "8 1 2\n").rows[-1] == (501, ("8", "1", "2"))
 
 
 def test_numpy_header(read):

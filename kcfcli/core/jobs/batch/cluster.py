@@ -39,6 +39,8 @@ class Cluster:
             raise KcfError(
                 "--scheduler needs Dask; in kcf's folder, run: pip install '.[cluster]'"
             ) from error
+        if not log.isEnabledFor(logging.DEBUG):  # It logs tracebacks of errors that it raises too.
+            logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self._address = address
         self._stall_seconds = stall_seconds
         try:

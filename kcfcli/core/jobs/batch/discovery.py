@@ -6,6 +6,7 @@ Paths are strings here: a hundred thousand `Path` objects cost seconds.
 
 import logging
 import os
+import stat
 from collections import Counter, deque
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -98,8 +99,10 @@ def mirror_name(path: Path) -> str:
 def stamp(video: Video) -> tuple[int, int]:
     """A video's size and time of change, summed over an image folder's frames; zeros if missing."""
     try:
-        files = numbered_images(Path(video.path)) if os.path.isdir(video.path) else [video.path]
-        found = [os.stat(file) for file in files]
+        status = os.stat(video.path)
+        if not stat.S_ISDIR(status.st_mode):
+            return status.st_size, status.st_mtime_ns
+        found = [file.stat() for file in numbered_images(Path(video.path))]
     except OSError:
         return (0, 0)
     return sum(file.st_size for file in found), sum(file.st_mtime_ns for file in found)

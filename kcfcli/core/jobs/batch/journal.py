@@ -128,7 +128,7 @@ class Journal:
 
     def _read(self, line: bytes, run: str) -> None:
         with suppress(ValueError, TypeError, AttributeError):
-            version, *fields = json.loads(line)
+            version, *fields = json.loads(line.decode())
             if version > VERSION:
                 raise KcfError(f"{self.folder.parent} was written by a later kcf; upgrade kcf.")
             name, moment, source, stamp, result, products = fields

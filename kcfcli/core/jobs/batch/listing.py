@@ -1,14 +1,16 @@
 """Read the file of `--list`: a video or a folder on each line."""
-# ruff: noqa: PTH109, PTH118
+# ruff: noqa: PTH109, PTH112, PTH118, PTH120
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
 
 from kcfcli.core.formats.table import read_text
 from kcfcli.core.jobs.batch.discovery import absolute, mirror_name
 
+_HEADINGS = {"file", "filename", "name", "path", "video"}
+_LINE = re.compile(r'(?:"[^"]*\n[^"]*"(?=,))?[^\n]+')  # report.csv quotes a name's line breaks
 _FIRST_CELL = re.compile(r'"((?:[^"]|"")*)"|(.*?\.\w+)[,;\s]|([^,;\t]*)')
 
 
@@ -21,17 +23,18 @@ def read_listing(path: Path, folders: Sequence[Path]) -> list[tuple[str, str]]:
     roots = {absolute(folder): mirror_name(folder) for folder in folders}
     bases = [*roots, *map(os.path.dirname, roots), os.getcwd(), absolute(path.parent)]
     entries: list[tuple[str, str]] = []
-    for line in read_text(path).split("\n"):
-        if not line.strip(' \t,;"'):
-            continue
+    for line in _LINE.findall(read_text(path)):
         spellings = list(_spellings(line))
-        places = ((base, os.path.join(base, text)) for text in spellings for base in bases)
-        found = next(((base, place) for base, place in places if os.path.lexists(place)), None)
+        if not line.strip(' \t,;"/\\') or (not entries and spellings[-1].lower() in _HEADINGS):
+            continue
+        found = _first(spellings, bases, os.path.lexists)
         if found is None:
             is_title = not entries and not re.search(r"/|\.\w+$", spellings[-1])
             if is_title or line.startswith("#"):
                 continue
-            found = bases[0], os.path.join(bases[0], spellings[-1])
+            missing = spellings[-1:]
+            found = _first(missing, bases, lambda place: os.path.isdir(os.path.dirname(place)))
+            found = found or (bases[0], os.path.join(bases[0], *missing))
         base, place = found[0], absolute(found[1])
         entries.append((_name(place, roots, base), place))
     return entries
@@ -48,10 +51,17 @@ def _spellings(line: str) -> Iterator[str]:
             yield text.replace("\\", "/")
 
 
+def _first(
+    spellings: list[str], bases: list[str], fits: Callable[[str], bool]
+) -> tuple[str, str] | None:
+    places = ((base, os.path.join(base, text)) for text in spellings for base in bases)
+    return next(((base, place) for base, place in places if fits(place)), None)
+
+
 def _name(path: str, roots: dict[str, str], base: str) -> str:
     for root, name in [*roots.items(), (base, ""), (os.getcwd(), "")]:
         if path == root and name:
             return name
         if path.startswith(root + os.sep):
             return (name + path[len(root) :].replace(os.sep, "/")).lstrip("/")
-    return "/".join(PurePath(path).parts[1:])
+    return "/".join(PurePath(path).parts[1:]) or "root"

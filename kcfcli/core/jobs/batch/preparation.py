@@ -15,7 +15,7 @@ from kcfcli.core.jobs.batch.plan import Plan, make_plan, refuse_shared_outputs
 from kcfcli.core.jobs.batch.report import REPORT, check_replaceable
 from kcfcli.core.jobs.batch.selection import Selection
 from kcfcli.core.jobs.batch.settings import BatchSettings, CodebookFile
-from kcfcli.core.jobs.settings import Sampling
+from kcfcli.core.jobs.recognition.recipe import Recipe, recipe_of
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.video.names import VIDEO_SUFFIXES
 
@@ -67,17 +67,9 @@ def with_codebook(settings: BatchSettings, path: Path) -> BatchSettings:
     """Return settings that encode with a codebook, and so extract as its videos were."""
     from kcfcli.core.formats.codebook import load_codebook
 
-    stored = load_codebook(path)
-    trajectories, sampling = stored.codebook.settings, Sampling(stored.max_side, stored.fps)
-    for given, own in ((settings.trajectories, trajectories), (settings.sampling, sampling)):
-        for name, value in vars(given).items():
-            if value not in (getattr(type(given), name), getattr(own, name)):
-                raise OptionError(
-                    f"{path} was fitted with {name} {getattr(own, name)}, not {value}; drop that"
-                    " option, as videos are extracted with their codebook's settings."
-                )
+    own = recipe_of(load_codebook(path), Recipe(settings.trajectories, settings.sampling))
     file = CodebookFile(path.absolute(), hashlib.sha256(path.read_bytes()).hexdigest())
-    return replace(settings, codebook=file, trajectories=trajectories, sampling=sampling)
+    return replace(settings, codebook=file, trajectories=own.trajectories, sampling=own.sampling)
 
 
 def _discover(request: Request, output: Path) -> list[Video]:

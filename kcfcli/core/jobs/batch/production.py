@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from kcfcli.core.encoding.codebook import Codebook
@@ -53,6 +54,7 @@ _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 def produce(task: Task, pulse: Pulse) -> Delivery:
     """Make a task's outputs. They replace the video's earlier ones only once all are whole."""
+    cv2.setNumThreads(1)  # Dask limits its workers' BLAS threads, as `kcf` does, but not these.
     task.discard_draft()
     try:
         task.draft.mkdir(parents=True)
@@ -107,8 +109,7 @@ def _marks(task: Task) -> tuple[Mark, ...]:
         return task.marks
     if len(files) > 1:
         raise KcfError(f"Both {files[0]} and {files[1]} give its boxes; remove one.")
-    file = read_marks(Path(files[0]), task.settings.span.start)
-    return file.marks(file.required_name(Path(task.video.path)))
+    return read_marks(Path(files[0]), task.settings.span.start).marks_for(Path(task.video.path))
 
 
 def _track_beforehand(job: VideoJob, task: Task, pulse: Pulse) -> Path:

@@ -1,0 +1,123 @@
+"""A rerun does what is missing, failed or stale, and no more."""
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kcfcli.core.formats.codebook import load_codebook, write_codebook
+from tests.batch import kcf, outputs, read_report, statuses, to_do
+from tests.running import run
+
+pytestmark = pytest.mark.usefixtures("_done")
+
+BOXED = "d/a/boxed.mp4"
+EVERY = [BOXED, "d/a/long.avi", "d/b/plain.MP4", "d/c.mov"]
+
+
+def times():
+    return {name: Path("kcf-out", name).stat().st_mtime_ns for name in outputs()}
+
+
+def rewritten(*arguments):
+    before = times()
+    kcf("batch", "d", *arguments)
+    return sorted(name for name, time in times().items() if before.get(name) != time)
+
+
+def test_a_finished_run_is_left_alone_and_reported_in_full():
+    report = read_report()
+    Path("kcf-out/report.csv").unlink()
+    assert rewritten() == []
+    assert read_report() == report
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stale"),
+    [
+        ("-j 2 --only features", []),
+        ("--only boxes", []),
+        ("--method classic", [BOXED]),
+        ("--box-format mot", [BOXED]),
+        ("--bbox 1,1,20,20", EVERY),
+        ("-W 8", EVERY),
+        ("-E 20", EVERY),
+        ("--fps 5", EVERY),
+        ("-H auto", EVERY),
+        ("--feature-format npy", EVERY),
+        ("--force", EVERY),
+    ],
+)
+def test_an_option_makes_stale_what_depends_on_it(arguments, stale):
+    assert to_do("d", *arguments.split()) == stale
+
+
+def test_missing_and_cut_outputs_are_made_again(unbroken):
+    Path("kcf-out/d/c.mov.features.txt").unlink()
+    os.truncate("kcf-out/d/b/plain.MP4.features.txt", 100)
+    assert rewritten() == ["d/b/plain.MP4.features.txt", "d/c.mov.features.txt"]
+    assert outputs() == unbroken
+
+
+def test_a_changed_video_or_person_file_is_extracted_again(unbroken):
+    rewritten()
+    shutil.copy("d/a/boxed.mp4", "d/b/plain.MP4")
+    Path("d/c.bb").write_text("".join(f"{frame}\n" for frame in range(24)))
+    assert rewritten() == ["d/b/plain.MP4.features.txt", "d/c.mov.features.txt"]
+    assert outputs()["d/b/plain.MP4.features.txt"] == unbroken[f"{BOXED}.features.txt"]
+
+
+def test_a_changed_box_is_tracked_again_and_its_features_are_kept():
+    count = read_report()[BOXED]["trajectories"]
+    Path("d/a/boxed.bbox.txt").write_text("5,5,30,30\n")
+    assert rewritten() == [f"{BOXED}.boxes.csv"]
+    assert read_report()[BOXED]["trajectories"] == count
+
+
+def test_the_report_follows_the_outputs_that_were_asked_for():
+    count = read_report()[BOXED]["trajectories"]
+    kcf("batch", "d", "--include", BOXED, "--feature-format", "npy", "-W", "9")
+    assert read_report()[BOXED]["trajectories"] != count
+    assert rewritten() == []
+    assert read_report()[BOXED]["trajectories"] == count
+
+
+def test_a_failure_keeps_the_earlier_files_and_says_so(unbroken):
+    kcf("batch", "d", "--include", BOXED, "--bbox", "900,900,20,20", status=1)
+    assert "earlier run remain" in read_report()[BOXED]["message"]
+    assert outputs() == unbroken
+    kcf("batch", "d")
+    assert set(statuses().values()) == {"ok"}
+
+
+def test_outputs_of_another_source_are_replaced_only_by_force(unbroken):
+    Path("other/d/b").mkdir(parents=True)
+    shutil.copy(BOXED, "other/d/b/plain.MP4")
+    assert "were made from" in kcf("batch", "other/d", status=1).stderr
+    assert outputs() == unbroken
+    kcf("batch", "other/d", "--force")
+    assert outputs()["d/b/plain.MP4.features.txt"] == unbroken[f"{BOXED}.features.txt"]
+
+
+def test_a_file_that_no_run_made_is_not_replaced():
+    Path("kcf-out/d/c.mov.points.txt").write_text("mine")
+    assert "no batch run made it" in kcf("batch", "d", "--points", status=1).stderr
+    assert Path("kcf-out/d/c.mov.points.txt").read_text() == "mine"
+
+
+def test_a_codebook_gives_vectors_with_its_own_settings_until_it_changes():
+    fit = ("codebook", BOXED, "-o", "codebook.npz", "-K", "4", "-L", "9", "-W", "3")
+    encode = ("d", "--include", "c.mov", "--codebook", "codebook.npz")
+    run(*fit)
+    assert rewritten(*encode[1:]) == ["d/c.mov.fv.npy"]
+    run("encode", "d/c.mov", "--codebook", "codebook.npz", "-o", "alone.npy")
+    assert np.array_equal(np.load("kcf-out/d/c.mov.fv.npy"), np.load("alone.npy"))
+    assert "--length is 12" in kcf("batch", *encode, "-L", "12", status=2).stderr
+    assert to_do(*encode) == []
+    stored = load_codebook(Path("codebook.npz"))
+    with Path("codebook.npz").open("wb") as file:
+        write_codebook(file, replace(stored, max_side=64))
+    assert to_do(*encode) == ["d/c.mov"]
