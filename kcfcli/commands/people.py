@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from kcfcli.commands import options
-from kcfcli.commands.running import finish, frame_progress
+from kcfcli.commands.running import check_files, finish, frame_progress
 from kcfcli.core.jobs.settings import Detection
 
 
@@ -26,12 +26,11 @@ def command(
     Example:
       kcf people video.avi -o video.bb && kcf trajectories video.avi -H video.bb
     """
-    from kcfcli.core.formats.atomic import check_outputs
     from kcfcli.core.jobs.outputs import Output, PeopleOutput
     from kcfcli.core.jobs.render import RenderOutput
     from kcfcli.core.jobs.video_job import VideoJob, run_job
 
-    check_outputs([output, render], [video])
+    check_files(video, [output, render])
     outputs: list[Output] = [PeopleOutput(output)]
     if render:
         outputs.append(RenderOutput(render))

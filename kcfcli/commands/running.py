@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -16,6 +17,17 @@ if TYPE_CHECKING:
 DAMAGED = 3
 
 log = logging.getLogger(__name__)
+
+
+def check_files(
+    video: Path | None, outputs: Sequence[Path | None], inputs: Sequence[Path | None] = ()
+) -> None:
+    """Refuse an output that would replace another, an input or a frame of an image folder."""
+    from kcfcli.core.formats.atomic import check_outputs
+    from kcfcli.core.video.names import numbered_images
+
+    frames = numbered_images(video) if video and any(o and o.exists() for o in outputs) else []
+    check_outputs(outputs, [video, *frames, *inputs])
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kcfcli.commands import options
-from kcfcli.commands.running import finish, frame_progress
+from kcfcli.commands.running import check_files, finish, frame_progress
 from kcfcli.core.jobs.settings import Span
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.settings import TrackerSettings
@@ -78,7 +78,6 @@ def command(
     if camera is not None and (start_image or (select and span.start)):
         raise click.UsageError("A camera has no earlier frames for --start-image or -S --select.")
 
-    from kcfcli.core.formats.atomic import check_outputs
     from kcfcli.core.jobs.interactive import live_view
     from kcfcli.core.jobs.outputs import BoxOutput, Output
     from kcfcli.core.jobs.render import RenderOutput
@@ -86,7 +85,7 @@ def command(
     from kcfcli.core.video.camera import Camera
     from kcfcli.core.video.opening import open_video
 
-    check_outputs([output, render], [video, bbox_file, start_image])
+    check_files(video, [output, render], [bbox_file, start_image])
     outputs: list[Output] = [BoxOutput(output, box_format, live=camera is not None)]
     if render:
         outputs.append(RenderOutput(render))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from kcfcli.commands import options
-from kcfcli.commands.running import finish, frame_progress
+from kcfcli.commands.running import check_files, finish, frame_progress
 from kcfcli.core.jobs.settings import Detection, Sampling, Span
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
@@ -68,7 +68,6 @@ def command(
       kcf trajectories video.avi | some-fisher-encoder
       kcf trajectories video.mp4 --max-side 320 -o features.npy --render trails.mp4
     """
-    from kcfcli.core.formats.atomic import check_outputs
     from kcfcli.core.jobs.outputs import FeatureOutput, HomographyOutput, Output, PointOutput
     from kcfcli.core.jobs.render import RenderOutput
     from kcfcli.core.jobs.video_job import VideoJob, run_job
@@ -76,7 +75,7 @@ def command(
     if homographies and not trajectories.stabilize:
         raise click.UsageError("--no-stabilize estimates no homographies; drop one of the two.")
     people_file = None if people in (None, "auto") else Path(str(people))
-    check_outputs([output, points, homographies, render], [video, people_file, inside])
+    check_files(video, [output, points, homographies, render], [people_file, inside])
     outputs: list[Output] = [FeatureOutput(output)]
     if points:
         outputs.append(PointOutput(points))

@@ -19,12 +19,13 @@ class BoxWriter:
         # MOTChallenge ids are integers, so if any is a word, all are numbered as they appear.
         self._keeps_ids = all(id.isascii() and id.isdigit() for id in ids)
         self._numbers: dict[str, int] = {}
-        if kind == "csv":
-            stream.write(",".join(CSV_COLUMNS).encode() + b"\n")
+        # Held back until the first frame, so that a run which fails before it prints nothing.
+        self._header = ",".join(CSV_COLUMNS) + "\n" if kind == "csv" else ""
 
     def write(self, frame: int, time: float | None, results: Mapping[str, Result]) -> None:
         lines = "".join([self._line(frame, time, id, result) for id, result in results.items()])
-        self._stream.write(lines.encode(errors="surrogateescape"))
+        self._stream.write((self._header + lines).encode(errors="surrogateescape"))
+        self._header = ""
 
     def _csv(self, frame: int, time: float | None, id: str, result: Result) -> str:
         seconds = "" if time is None else f"{time:.4f}"

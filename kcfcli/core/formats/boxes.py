@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -45,7 +46,7 @@ class Entry(NamedTuple):
 Track = dict[int, Entry]  # by frame
 
 
-class ByVideo:
+class BoxFile:
     """The rows of a box file, under the names in its `video` column, or under None."""
 
     def __init__(self, table: Table) -> None:
@@ -66,7 +67,7 @@ class ByVideo:
                     return name
         return None
 
-    def required_name(self, video: PurePath | None) -> str | None:
+    def _required_name(self, video: PurePath | None) -> str | None:
         """As `name_for`, but refuse a file whose rows are all for other videos."""
         if not self.videos:
             return None
@@ -79,13 +80,31 @@ class ByVideo:
             )
         return name
 
-    def tracks(self, name: str | None = None) -> dict[str, Track]:
-        """Return one video's rows by id and frame. Without a frame column, rows count from 0."""
+    def tracks(self) -> dict[str, Track]:
+        """Return the rows by id and frame, for a file about one video."""
+        if len(self.videos) > 1:
+            raise KcfError(f"{self.table.path} is about several videos; give a file for each.")
         tracks: dict[str, Track] = {}
-        for entry in self._entries[name]:
-            track = tracks.setdefault(entry.id or "1", {})
-            self._add(track, len(track) if entry.frame is None else entry.frame, entry)
+        for frame, entry in self._numbered(None):
+            self._add(tracks.setdefault(entry.id or "1", {}), frame, entry)
         return tracks
+
+    def by_frame(self, video: PurePath | None) -> dict[int, list[Box]]:
+        """Return each frame's boxes, leaving out targets that are lost or hidden."""
+        boxes: dict[int, list[Box]] = {}
+        for frame, entry in self._numbered(video):
+            if not entry.lost and _is_finite(entry.box) and min(entry.box[2:]) > 0:
+                boxes.setdefault(frame, []).append(entry.box)
+        return boxes
+
+    def _numbered(self, video: PurePath | None) -> Iterator[tuple[int, Entry]]:
+        """Yield a video's rows with their frames. Without the column, each id's count from 0."""
+        counts: Counter[str] = Counter()
+        for entry in self._entries[self._required_name(video)]:
+            if entry.frame is None and "frame" in self.table.header:
+                raise self.table.error(entry.line, "frame is empty; number every row.")
+            yield counts[entry.id] if entry.frame is None else entry.frame, entry
+            counts[entry.id] += 1
 
     def _add(self, track: Track, frame: int, entry: Entry) -> None:
         if frame in track:
@@ -102,7 +121,7 @@ class ByVideo:
         return {PurePath(name).parts: name for name in self.videos}
 
 
-class MarkFile(ByVideo):
+class MarkFile(BoxFile):
     """The boxes that start and correct tracks. A row with no frame applies at frame `start`."""
 
     def __init__(self, table: Table, start: int) -> None:
@@ -125,7 +144,7 @@ class MarkFile(ByVideo):
 
     def marks_for(self, video: PurePath | None) -> tuple[Mark, ...]:
         """Return a video's marks, or raise KcfError if it has none."""
-        marks = self.marks(self.required_name(video))
+        marks = self.marks(self._required_name(video))
         if not marks:
             raise KcfError(f"{self.table.path}: every box is marked lost; give one to start from.")
         return marks
@@ -136,6 +155,8 @@ class MarkFile(ByVideo):
         for entry in entries:
             if entry.lost:
                 continue
+            if not entry.id and "id" in self.table.header and len(entries) > 1:
+                raise self.table.error(entry.line, "id is empty; name the target on every row.")
             id = entry.id or ("1" if is_one_target else str(len(tracks) + 1))
             frame = self._start if entry.frame is None else entry.frame
             self._add(tracks.setdefault(id, {}), frame, entry)
@@ -155,19 +176,9 @@ def marks_at(frame: int, boxes: Iterable[Box]) -> tuple[Mark, ...]:
     return tuple(Mark(str(id), frame, box) for id, box in enumerate(boxes, 1))
 
 
-def read_boxes(path: Path) -> ByVideo:
+def read_boxes(path: Path) -> BoxFile:
     """Read a file with a box for each frame: a tracker's output, or the truth."""
-    return ByVideo(read_table(path, COLUMNS))
-
-
-def boxes_by_frame(file: ByVideo, video: PurePath | None) -> dict[int, list[Box]]:
-    """Return each frame's boxes, leaving out targets that are lost or hidden."""
-    boxes: dict[int, list[Box]] = {}
-    for track in file.tracks(file.required_name(video)).values():
-        for frame, entry in track.items():
-            if not entry.lost and entry.box.w > 0 and entry.box.h > 0 and _is_finite(entry.box):
-                boxes.setdefault(frame, []).append(entry.box)
-    return boxes
+    return BoxFile(read_table(path, COLUMNS))
 
 
 def box_columns(table: Table) -> tuple[str, ...] | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.formats.boxes import COLUMNS, ByVideo, box_columns, boxes_by_frame
+from kcfcli.core.formats.boxes import COLUMNS, BoxFile, box_columns
 from kcfcli.core.formats.table import Row, Table, read_table
 from kcfcli.core.tracking.box import Box, Result
 
@@ -31,8 +31,8 @@ class PersonBoxes(NamedTuple):
 def read_people(path: Path, video: Path | None = None) -> PersonBoxes:
     """Read either kind of file. As in DenseTrackStab, line i is frame i whatever its label."""
     table = read_table(path, COLUMNS)
-    if box_columns(table) and "frame" in table.header:
-        return PersonBoxes(boxes_by_frame(ByVideo(table), video), None)
+    if box_columns(table) and "frame" in table.header and not _is_headed_h_file(table):
+        return PersonBoxes(BoxFile(table).by_frame(video), None)
     rows = [row for row in table.rows if _LABEL.fullmatch(row.cells[0])]
     filled = [row for row in rows if len(row.cells) > 1]
     ragged = [row for row in filled if (len(row.cells) - 1) % GROUP]
@@ -53,7 +53,7 @@ def people_line(frame: int, people: Iterable[Result], size: tuple[int, int]) -> 
     """Return a frame's `-H` line. DenseTrackStab reads past its image unless boxes are clipped."""
     line = str(frame)
     for box, confidence, _ in people:
-        left, top, right, bottom = corners(box)
+        left, top, right, bottom = _corners(box)
         left, top = max(left, 0), max(top, 0)
         right, bottom = min(right, size[0] - 1), min(bottom, size[1] - 1)
         if left <= right and top <= bottom:
@@ -61,9 +61,17 @@ def people_line(frame: int, people: Iterable[Result], size: tuple[int, int]) -> 
     return line.encode() + b"\n"
 
 
-def corners(box: Box) -> tuple[float, float, float, float]:
+def _corners(box: Box) -> tuple[float, float, float, float]:
     """Return left, top, right and bottom, counted from the centre of the first pixel."""
     return box.x - 0.5, box.y - 0.5, box.x + box.w - 0.5, box.y + box.h - 0.5
+
+
+def _is_headed_h_file(table: Table) -> bool:
+    """Whether a table is a `-H` file, a line a frame, under the names of its columns."""
+    if table.header[:GROUP] != ("frame", "left", "top", "right", "bottom"):
+        return False
+    labels = [table.integer(row, "frame") for row in table.rows]
+    return len(table.header) == 1 + GROUP and labels == list(range(len(labels)))
 
 
 def _boxes(table: Table, row: Row) -> list[Box]:

@@ -1,5 +1,6 @@
 """The trajectory half of a job: pictures in, steps out, with person masks and `--inside`."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.formats.boxes import boxes_by_frame, read_boxes
+from kcfcli.core.formats.boxes import read_boxes
 from kcfcli.core.formats.people import read_people
 from kcfcli.core.jobs.outputs import Setup
 from kcfcli.core.jobs.people import PeopleFinder
@@ -20,6 +21,8 @@ from kcfcli.core.video.source import Picture
 Threads = int | Callable[[], int]
 # Pairs each picture with its people, given a number of threads.
 WithPeople = Callable[[Iterable[Picture], Threads], Iterable[tuple[Picture, Sequence[Box] | None]]]
+
+log = logging.getLogger(__name__)
 
 
 class Extraction:
@@ -41,7 +44,7 @@ class Extraction:
         self._count = self._sampler.count(setup.frame_count)
         video = Path(setup.source.name)
         self._with_people = _people_source(people, video, start + setup.frame_count)
-        self._inside = None if inside is None else boxes_by_frame(read_boxes(inside), video)
+        self._inside = None if inside is None else read_boxes(inside).by_frame(video)
         self._found = 0
 
     def steps(self, pictures: Iterable[Picture], threads: Threads) -> Iterator[Step]:
@@ -90,8 +93,10 @@ def _people_source(people: Path | Detection | None, video: Path, frames: int) ->
             for picture, found in finder.find(pictures, threads)
         )
     boxes = read_people(people, video)
-    # A frame's mask serves the step to the next, so the last frame needs no line.
-    if boxes.lines is not None and boxes.lines < frames - 1:
+    if boxes.lines == frames - 1:  # Decoders often differ by one in the frames that they give.
+        log.warning("%s lacks a line for the last frame, which takes the one before.", people)
+        boxes.by_frame[frames - 1] = boxes.by_frame[frames - 2]
+    elif boxes.lines is not None and boxes.lines < frames:
         raise KcfError(
             f"{people} has lines for {boxes.lines} frames and {video} needs {frames}; give every"
             " frame a line, even one with no person."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
@@ -30,6 +31,12 @@ def select_marks(source: Source, span: Span, first: int) -> list[Mark]:
     frames = range(span.start, source.count(span.end) or 1)
     if not frames:
         raise no_such_frame(source, span.start)
+    marks = _pick(source, frames, first)
+    gc.collect()  # Tk aborts the process if the decoder's thread happens to collect its objects.
+    return marks
+
+
+def _pick(source: Source, frames: range, first: int) -> list[Mark]:
     with _needing_tk():
         from kcfcli.core.view.picker import KEYS, Picker
 

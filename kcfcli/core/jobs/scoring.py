@@ -66,9 +66,7 @@ def pair_files(boxes: Path, truth: Path) -> list[Pair]:
 
 def score_pair(pair: Pair, id: str | None = None) -> Iterator[tuple[str, Scores]]:
     """Yield a name and scores for each target. Several targets are paired by their ids."""
-    tracked_file, truth_file = read_boxes(pair.boxes), read_boxes(pair.truth)
-    tracks = tracked_file.tracks(tracked_file.required_name(None))
-    truths = truth_file.tracks(truth_file.required_name(None))
+    tracks, truths = read_boxes(pair.boxes).tracks(), read_boxes(pair.truth).tracks()
     if id is not None:
         if id not in tracks:
             raise KcfError(f"{pair.boxes} has no id {id}; its first is {next(iter(tracks))}.")

@@ -1,7 +1,7 @@
 """Frames that a Python caller already has."""
 
 from collections.abc import Generator, Iterable, Sized
-from itertools import chain, islice
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -29,10 +29,15 @@ class Arrays(Source):
         return None if self._count is None else up_to(self._count, end)
 
     def pictures(self, start: int = 0, end: int | None = None) -> Generator[Picture, None, None]:
-        for number, frame in islice(
-            enumerate(self._frames), start, None if end is None else end + 1
-        ):
-            yield Picture(number, None, self._fitted(_as_bgr(frame)).view)
+        for number, frame in enumerate(self._frames):
+            if number == self._count:
+                raise KcfError(f"frame_count is {self._count}, but there are more frames.")
+            if number >= start:
+                yield Picture(number, None, self._fitted(_as_bgr(frame)).view)
+            if number == end:
+                return
+        if self._count not in (None, number + 1):
+            self.damage = f"after frame {number}: {self._count} frames were expected"
 
 
 def _as_bgr(frame: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ FORMATS = (
     "ivf,jpeg_pipe,live_flv,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,nsv,nut,nuv,"
     "obu,ogg,rm,ser,swf,vc1,vvc,wtv,yuv4mpegpipe,aac,flac,mp3,wav"
 )
+UNKNOWN_RIFF_SIZE = 0xFFFFFFFF  # left by a writer that can't seek
 
 
 class Decoder:
@@ -34,6 +35,7 @@ class Decoder:
         # Matroska and WebM show damage only in the error log, which PyAV drops by default.
         av.logging.set_level(max(av.logging.get_level() or 0, av.logging.ERROR))
         av.logging.set_skip_repeated(False)
+        self._path = path
         self.complaint: str | None = None
         try:
             with av.logging.Capture():
@@ -78,6 +80,8 @@ class Decoder:
             if log:
                 self._note(log)
             if packet is None:
+                if self._declared_size() > self._path.stat().st_size:
+                    self._complain("the file is shorter than its header says")
                 return
             if packet.is_corrupt:
                 self._complain("a packet is incomplete")
@@ -106,6 +110,15 @@ class Decoder:
             if frame.is_corrupt:
                 self._complain("a frame is incomplete")
         return frames
+
+    def _declared_size(self) -> int:
+        """The least size that the header implies. FFmpeg is silent on a cut between packets."""
+        if self.container.format.name == "avi":
+            with self._path.open("rb") as file:
+                riff_size = int.from_bytes(file.read(8)[4:], "little")
+            return 0 if riff_size == UNKNOWN_RIFF_SIZE else riff_size
+        index = self.stream.index_entries
+        return index[len(index) - 1].pos if len(index) else 0
 
     def _note(self, log: list[tuple[int, str, str]], error: av.FFmpegError | None = None) -> None:
         for level, _, message in log:

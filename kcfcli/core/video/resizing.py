@@ -1,4 +1,4 @@
-"""Scaling frames down quickly and without aliasing."""
+"""Scaling frames."""
 
 import cv2
 import numpy as np
@@ -13,11 +13,10 @@ def fitted_size(size: Size, limit: Size) -> Size:
 
 
 def resized(image: np.ndarray, size: Size) -> np.ndarray:
-    """Return the image at `size`; the same array if it is that size already.
-
-    Halving until less than a factor of two is left averages much as INTER_AREA does, which is
-    several times slower at any other ratio.
-    """
-    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
-        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
-    return image if image.shape[1::-1] == size else cv2.resize(image, size)
+    """Return the image at `size`, without aliasing; the same array if it is that size already."""
+    if image.shape[1::-1] == size:
+        return image
+    is_shrinking = size[0] <= image.shape[1]
+    return cv2.resize(
+        image, size, interpolation=cv2.INTER_AREA if is_shrinking else cv2.INTER_CUBIC
+    )

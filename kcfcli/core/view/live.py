@@ -26,7 +26,7 @@ class LiveView:
     """Steers a job from a window.
 
     Args:
-        period: The least number of seconds for which a frame is shown.
+        period: Seconds from one frame to the next, if the tracker can keep up.
         ids: The ids that marks will use, which a new target must not take.
         can_add: False makes every drag a correction, for an output that holds one target.
     """
@@ -34,6 +34,7 @@ class LiveView:
     def __init__(self, window: Window, period: float, ids: Iterable[str], can_add: bool) -> None:
         self._window, self._period, self._ids, self._can_add = window, period, set(ids), can_add
         self._is_paused = self._is_stepping = False
+        self._due = 0.0
         self._drags: deque[tuple[Box, bool]] = deque()
         self._shown_at: deque[float] = deque(maxlen=RATE_FRAMES)
         window.on_drag = lambda box, shift: self._drags.append((box, shift))
@@ -44,7 +45,7 @@ class LiveView:
     def steer(self, picture: Picture, results: dict[str, Result], targets: Targets) -> bool:
         """Show a frame until the next is due, applying drags to it. Return False to stop."""
         self._shown_at.append(time.perf_counter())
-        due = self._shown_at[-1] + self._period
+        self._due = max(self._due + self._period, self._shown_at[-1])
         self._is_stepping = False
         self._window.show(picture.bgr, results)
         while True:
@@ -56,7 +57,7 @@ class LiveView:
                 results[id] = targets.place(id, picture.bgr, box)
                 self._window.show(picture.bgr, results)
             is_held = self._window.is_dragging or (self._is_paused and not self._is_stepping)
-            wait = POLL if is_held else due - time.perf_counter()
+            wait = POLL if is_held else self._due - time.perf_counter()
             if is_held:
                 self._shown_at.clear()
             if not self._window.is_open or wait <= 0:

@@ -1,0 +1,224 @@
+import csv
+import io
+import logging
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kcfcli.core.errors import KcfError
+from kcfcli.core.formats.box_writer import BoxWriter
+from kcfcli.core.formats.boxes import read_boxes, read_marks
+from kcfcli.core.formats.people import people_line, read_people
+from kcfcli.core.tracking.box import Box, Result
+
+BOX = Box(10.5, 20, 30, 40)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("boxes") / "boxes.csv"
+
+    def save(content):
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+def written(kind, frames):
+    stream = io.BytesIO()
+    writer = BoxWriter(stream, kind, {id for results in frames for id in results})
+    for number, results in enumerate(frames):
+        writer.write(number, number / 4 or None, results)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "10.5,20,30,40",
+        "10.5\t20\t30\t40\r\n1\t2\t3\t4\r\n",
+        "  10.5   20 30 40\n",
+        "10,5;20;30;40\n",
+        "10.5,20,40.5,25,35,60,12,50\n",
+        "\ufeffX,Y,W,H\r\n\r\n10.5,20,30,40\r\n,,,\r\n",
+        "My targets\n\nleft;top;width;height\n10,5;20;30;40\n",
+        "y2, x2, y1, x1\n60, 40.5, 20, 10.5\n",
+        "id,frame,x,y,w,h,status\n1,3.0,10.5,20,30,40,tracked\n1,4,,,,,LOST\n",
+    ],
+)
+def test_saved_forms_give_one_mark(saved, text):
+    assert read_marks(saved(text), start=3).marks() == (("1", 3, BOX),)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x,y,w,h\n1,1,5,5\n2,2,5,5\n", [("1", 0), ("2", 0)]),
+        ("frame,x,y,w,h\n4,1,1,5,5\n9,2,2,5,5\n", [("1", 4), ("1", 9)]),
+        ("id,x,y,w,h\ncar,1,1,5,5\n'=a,2,2,5,5\n", [("car", 0), ("=a", 0)]),
+        ("id,frame,x,y,w,h\na,,1,1,5,5\nb,2,1,1,5,5\na,7,2,2,5,5", [("a", 0), ("b", 2), ("a", 7)]),
+    ],
+)
+def test_rows_become_targets_and_corrections(saved, text, expected):
+    assert [mark[:2] for mark in read_marks(saved(text)).marks()] == expected
+
+
+def test_ground_truth_gives_its_first_row_and_says_so(saved, caplog):
+    caplog.set_level(logging.INFO)
+    assert len(read_marks(saved("1,1,5,5\nnan,nan,nan,nan\n")).marks()) == 1
+    assert "only its first row" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "holds no box"),
+        ("x,y,w,h\n", "holds no box"),
+        ("1,2,3\n", "line 1: .* has 3 cells"),
+        ("1,2,3,4\n1,1,10,20,30,40,1,-1,-1,-1\n", "line 2: .* has 10 cells"),
+        ("cx,cy,w,h\n1,2,3,4\n", "line 1: the header names no box"),
+        ("x,y,w,h\n1,2,wide,4\n", "line 2: w is 'wide'"),
+        ("x,y,w,h\n1,2,3\n", "line 2: h is empty"),
+        ("x1,y1,x2,y2\n9,9,3,3\n", "line 2: .* is empty"),
+        ("nan,nan,nan,nan\n1,2,3,4\n", "line 1: .* finite"),
+        ("frame,x,y,w,h\n2,1,1,5,5\n2,2,2,5,5\n", "line 3: .* frame 2 on line 2"),
+        ("id,x,y,w,h\na,1,1,5,5\na,2,2,5,5\n", "line 3: id a"),
+        ("id,x,y,w,h\n2,1,1,5,5\n,2,2,5,5\n", "line 3: id is empty"),
+        ("frame,x,y,w,h\n-1,1,1,5,5\n", "line 2: frame is -1"),
+        ("video,x,y,w,h\n,1,1,5,5\n", "line 2: video is empty"),
+        ("video,x,y,w,h\nother.mp4,1,1,5,5\n", "no row for clip.mp4"),
+        ("x,y,w,h,status\n1,1,5,5,lost\n", "every box is marked lost"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(saved, text, cause):
+    with pytest.raises(KcfError, match=cause):
+        read_marks(saved(text)).marks_for(Path("clip.mp4"))
+
+
+@pytest.mark.parametrize(
+    ("video", "x"), [("data/a/clip.mp4", 1), ("data/b/clip.mp4", 2), ("b/other.avi", 3)]
+)
+def test_a_video_takes_the_longest_name_that_fits(saved, video, x):
+    text = "video,x,y,w,h\n.\\a\\clip.mp4,1,0,5,5\nclip.mp4,2,0,5,5\nother,3,0,5,5\n"
+    (mark,) = read_marks(saved(text)).marks_for(Path(video))
+    assert (mark.id, mark.box.x) == ("1", x)
+
+
+def test_the_three_output_formats():
+    frames = [{"7": Result(BOX, 1, "tracked")}, {"7": Result(Box(-0.001, 2, 3, 4), 0.125, "lost")}]
+    assert written("csv", frames).decode().splitlines() == [
+        "frame,time,id,x,y,w,h,score,status",
+        "0,,7,10.50,20.00,30.00,40.00,1.0000,tracked",
+        "1,0.2500,7,0.00,2.00,3.00,4.00,0.1250,lost",
+    ]
+    assert written("mot", frames) == b"1,7,11.50,21.00,30.00,40.00,1.0000,-1,-1,-1\n"
+    assert written("otb", frames) == b"10.50,20.00,30.00,40.00\n0.00,2.00,3.00,4.00\n"
+
+
+def test_mot_numbers_named_targets():
+    lines = written("mot", [dict.fromkeys(["car", "1"], Result(BOX, 1, "tracked"))]).splitlines()
+    assert [line.split(b",")[1] for line in lines] == [b"1", b"2"]
+
+
+@given(st.text("=+-@'\",;\t aé1", min_size=1).filter(lambda id: id == id.strip()))
+def test_any_id_comes_back_and_is_no_formula(saved, id):
+    content = written("csv", [{id: Result(BOX, 1, "tracked")}])
+    assert next(csv.DictReader(content.decode().splitlines()))["id"][0] not in "=+-@"
+    assert read_marks(saved(content)).marks() == ((id, 0, BOX),)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0\n1 10 19.5 40 59.5 0.9\n",
+        "people\n\n7\t\r\n7\t10\t19.5\t40\t59.5\t0.9\t\r\n",
+        "0;;;;;\n1;10;19,5;40;59,5;0,9\n",
+        "frame,left,top,right,bottom,confidence\n0\n1,10,19.5,40,59.5,0.9\n",
+        "frame,time,id,x,y,w,h,score,status\n0,,1,1,1,5,5,0,lost\n1,,1,10.5,20,30,40,1,tracked\n",
+    ],
+)
+def test_person_boxes_in_each_form(saved, text):
+    by_frame = read_people(saved(text)).by_frame
+    assert (by_frame.get(0, []), by_frame[1]) == ([], [BOX])
+
+
+def test_a_table_of_detections_needs_no_ids(saved):
+    text = "frame,left,top,right,bottom,score\n3,10.5,20,40.5,60,1\n3,0,0,5,5,1\n"
+    assert read_people(saved(text)).by_frame == {3: [BOX, Box(0, 0, 5, 5)]}
+
+
+def test_people_who_come_late_are_read(saved):
+    people = read_people(saved("".join(f"{n}\n" for n in range(99)) + "99 10 19.5 40 59.5 1\n"))
+    assert (people.lines, people.by_frame[99]) == (100, [BOX])
+
+
+def test_an_incomplete_person_is_dropped_with_a_warning(saved, caplog):
+    assert read_people(saved("0 1 1 5 5 1\n1 10 19.5 40 59.5 1 3 4\n")).by_frame[1] == [BOX]
+    assert "line 2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "not a person-box file"),
+        ("10,20,30,40\n11,20,30,40\n", "not a person-box file"),
+        ("x,y,w,h\n10,20,30,40\n", "not a person-box file"),
+        ("0 50 50 20 20 1\n", "line 1: a box ends before"),
+        ("0\n1 5 5 x 20 1\n", "line 2: value 4"),
+    ],
+)
+def test_other_files_are_not_taken_for_people(saved, text, cause):
+    with pytest.raises(KcfError, match=cause):
+        read_people(saved(text))
+
+
+def test_a_person_line_is_clipped_and_read_back(saved):
+    people = [Result(box, 0.9, "tracked") for box in (BOX, Box(90, -9, 30, 30), Box(200, 0, 5, 5))]
+    line = people_line(4, people, (100, 80))
+    assert line == b"4 10.00 19.50 40.00 59.50 0.900 89.50 0.00 99.00 20.50 0.900\n"
+    assert read_people(saved(line)).by_frame[0][0] == BOX
+
+
+WORDS = [
+    "x",
+    "y",
+    "w",
+    "h",
+    "id",
+    "frame",
+    "video",
+    "status",
+    "lost",
+    "",
+    '"',
+    "..",
+    "/",
+    "\\",
+    "٣",
+]
+NUMBERS = ["0", "1", "7", "30", "-2", "2.5", "1,5", "1e308", "-1e308", "1e999", "nan", "9" * 400]
+CELLS = st.sampled_from(NUMBERS) | st.sampled_from(NUMBERS + WORDS)
+HEADERS = st.sampled_from(["", "x y w h", "frame id x1 y1 x2 y2", "video frame x y w h status"])
+TABLES = st.builds(
+    lambda header, rows, separator: "\n".join(map(separator.join, [header.split(), *rows])),
+    HEADERS,
+    st.lists(st.lists(CELLS, max_size=8) | st.lists(CELLS, min_size=4, max_size=4), max_size=4),
+    st.sampled_from(",;\t "),
+)
+
+
+@given(TABLES | st.binary(max_size=60))
+def test_any_file_gives_sound_boxes_or_a_message(saved, content):
+    path, video, boxes = saved(content), Path("x"), []
+    with suppress(KcfError):
+        boxes += [mark.box for mark in read_marks(path).marks_for(video)]
+    with suppress(KcfError):
+        boxes += chain(*read_boxes(path).by_frame(video).values())
+    with suppress(KcfError):
+        boxes += chain(*read_people(path, video).by_frame.values())
+    assert all(box.w >= 0 and box.h >= 0 and max(map(abs, box)) < float("inf") for box in boxes)
