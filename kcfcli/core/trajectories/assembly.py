@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kcfcli.core.compiled import kernel
-from kcfcli.core.trajectories.histograms import CELL, descriptor_order
+from kcfcli.core.trajectories.histograms import descriptor_order
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.trajectories.tracks import Cohort
 
@@ -22,46 +22,41 @@ def visited_points(visits: Sequence[Visit]) -> tuple[np.ndarray, np.ndarray]:
 class RowBuilder:
     """Averages the descriptors of each step over the cells of time.
 
-    The sums build up in the rows themselves, in the describer's order until the row is finished.
+    Cohorts are known by their step, since in one pair of frames no two take the same. Only the
+    present cell of time is kept as sums, which lie together and so are quick to add to.
     """
 
     def __init__(self, settings: TrajectorySettings) -> None:
-        self._span = settings.length // settings.time_cells
-        self._described_steps = self._span * settings.time_cells
-        self._first, self._step_size = settings.columns["HOG"].start, settings.cells**2 * CELL
-        starts = np.arange(settings.time_cells)[:, None] * self._step_size
-        parts = [(starts + part).ravel() for part in descriptor_order(settings.cells)]
-        self._order = np.concatenate(parts).astype(np.uint32)
-        self._spare = np.empty(len(self._order), np.float32)
+        self._span, self._time_cells = settings.length // settings.time_cells, settings.time_cells
+        self._order = np.concatenate(descriptor_order(settings.cells)).astype(np.uint32)
+        _, *histograms = settings.columns.values()
+        columns = np.arange(settings.row_length, dtype=np.uint32)
+        self._columns = np.hstack(
+            [columns[part].reshape(self._time_cells, -1) for part in histograms]
+        )
+        self._sums: dict[int, np.ndarray] = {}
 
     def add(self, visits: Sequence[Visit], descriptors: np.ndarray) -> None:
-        """Add the descriptors (n, cells², CELL) of the visited points."""
-        descriptors, done = descriptors.reshape(-1, self._step_size), 0
+        """Add the descriptors (n, cells² * CELL) of the next pair of frames' visited points."""
+        earlier, self._sums, done = self._sums, {}, 0
         for cohort, step in visits:
-            if step < self._described_steps:
-                column = self._first + step // self._span * self._step_size
-                _accumulate(descriptors, done, cohort.rows, column)
-            done += len(cohort.rows)
-
-    def finish(self, cohort: Cohort) -> None:
-        """Turn the sums of a cohort's rows into the histograms of a line."""
-        _arrange(cohort.rows, self._first, self._order, self._span, self._spare)
-
-
-@kernel
-def _accumulate(descriptors: np.ndarray, first: int, rows: np.ndarray, column: int) -> None:
-    for track in range(len(rows)):
-        sums, values = rows[track, column:], descriptors[first + track]
-        for i in range(len(values)):
-            sums[i] += values[i]
+            cell, phase = divmod(step, self._span)
+            own = descriptors[done : done + len(cohort.rows)]
+            done += len(own)
+            if cell >= self._time_cells:  # Steps left over after the last cell are not described.
+                continue
+            sums = np.add(earlier[step - 1], own, out=earlier[step - 1]) if phase else own.copy()
+            if phase + 1 < self._span:
+                self._sums[step] = sums
+            else:
+                _average(sums, self._span, self._order, self._columns[cell], cohort.rows)
 
 
 @kernel
-def _arrange(rows: np.ndarray, first: int, order: np.ndarray, span: int, spare: np.ndarray) -> None:
+def _average(
+    sums: np.ndarray, span: int, order: np.ndarray, columns: np.ndarray, rows: np.ndarray
+) -> None:
     share = np.float32(1 / span)
     for track in range(len(rows)):
-        histograms = rows[track, first:]
         for i in range(len(order)):
-            spare[i] = histograms[i] * share
-        for i in range(len(order)):
-            histograms[i] = spare[order[i]]
+            rows[track, columns[i]] = sums[track, order[i]] * share

@@ -7,8 +7,10 @@ import numpy as np
 
 from kcfcli.core.lanes import padded
 from kcfcli.core.trajectories.expansion import COEFFICIENTS
+from kcfcli.core.trajectories.histograms import CELL
 from kcfcli.core.trajectories.packing import new_packed
 from kcfcli.core.trajectories.pyramid import Levels, new_pyramid
+from kcfcli.core.trajectories.settings import TrajectorySettings
 
 Buffer = TypeVar("Buffer")
 
@@ -33,10 +35,11 @@ class Stock(Generic[Buffer]):
 class Buffers:
     """The large arrays that pass between threads."""
 
-    def __init__(self, levels: Levels) -> None:
+    def __init__(self, levels: Levels, settings: TrajectorySettings) -> None:
         self.greys = Stock(lambda: new_pyramid(levels, 1, np.uint8))
         self.expansions = Stock(lambda: new_pyramid(levels, COEFFICIENTS))
         self.strengths = Stock(lambda: padded(tuple(levels.shapes[0])))
         self.flows = Stock(lambda: new_pyramid(levels, 2))
+        self.descriptors = Stock(lambda: np.empty((0, settings.cells**2 * CELL), np.float32))
         flow_size = len(new_pyramid(levels, 2).memory)
         self.packed_flows = Stock(lambda: new_packed(flow_size))

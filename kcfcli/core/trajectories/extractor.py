@@ -120,7 +120,7 @@ class _Workspace(threading.local):
 class _Pipeline:
     def __init__(self, levels: Levels, settings: TrajectorySettings, workers: Workers) -> None:
         self._levels, self._settings, self._workers = levels, settings, workers
-        self._buffers = Buffers(levels)
+        self._buffers = Buffers(levels, settings)
         self._workspace = _Workspace(levels, settings, self._buffers)
 
     def run(self, frames: Iterable[Frame], frame_count: int) -> Iterator[Step]:
@@ -166,13 +166,14 @@ class _Pipeline:
             yield oldest()
 
     def _describe(self, visited: tuple[_Pair, list[Visit]]) -> _Described:
-        (pair, visits), descriptors = visited, np.empty(0, np.float32)
+        (pair, visits), descriptors = visited, self._buffers.descriptors.take()
         if visits:
             flow = self._buffers.flows.take()
             unpack(pair.flow, flow.memory)
-            descriptors = self._workspace.describer.describe(
-                pair.grey, flow, *visited_points(visits)
-            )
+            points, levels = visited_points(visits)
+            if len(descriptors) < len(points):
+                descriptors = np.empty((2 * len(points), descriptors.shape[1]), np.float32)
+            self._workspace.describer.describe(pair.grey, flow, points, levels, descriptors)
             self._buffers.flows.give_back(flow)
         self._buffers.greys.give_back(pair.grey)
         self._buffers.packed_flows.give_back(pair.flow)
@@ -182,8 +183,9 @@ class _Pipeline:
         builder = RowBuilder(self._settings)
         for index, (pair, visits, descriptors) in enumerate(described, start=1):
             builder.add(visits, descriptors)
-            builder.finish(pair.ended)
-            points, levels, rows = pair.ended
+            self._buffers.descriptors.give_back(descriptors)
+            points, levels, heads, rows = pair.ended
+            rows[:, : heads.shape[1]] = heads
             rows[:, 0] = pair.number
             rows[:, T_POS] = min((index - self._settings.length / 2) / max(frame_count, 1), 0.999)
             points = points * self._levels.scales[levels, None, None]

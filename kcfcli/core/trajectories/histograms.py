@@ -49,7 +49,7 @@ ARCTAN = (
 
 
 def descriptor_order(cells: int) -> list[np.ndarray]:
-    """Return where HOG, HOF, MBHx and MBHy lie in a flat result of `Describer.describe`."""
+    """Return where HOG, HOF, MBHx and MBHy lie in a row from `Describer.describe`."""
     index = np.arange(cells * cells * CELL).reshape(-1, CELL)
     hog, hof, mbh_x, mbh_y, still = np.split(index, np.arange(1, 5) * BINS, axis=1)
     return [part.ravel() for part in (hog, np.hstack([hof, still]), mbh_x, mbh_y)]
@@ -68,14 +68,13 @@ class Describer:
         self._first_patch = np.zeros(height + 1, np.int64)
 
     def describe(
-        self, grey: Pyramid, flow: Pyramid, points: np.ndarray, levels: np.ndarray
-    ) -> np.ndarray:
-        """Return (n, cells², CELL) for points (n, 2) on the given levels, cells by column first."""
-        out = np.zeros((len(points), self._cells**2, CELL), np.float32)
+        self, grey: Pyramid, flow: Pyramid, points: np.ndarray, levels: np.ndarray, out: np.ndarray
+    ) -> None:
+        """Fill a row of `out` (cells² * CELL) for each of the points (n, 2) on the given levels."""
+        out = out.reshape(len(out), -1, CELL)  # Cells go by column first.
         patches = np.empty((len(points), 2), np.int64)
         scratch = self._votes, self._still, self._table, self._tiles, self._first_patch, patches
         _describe(grey, flow, points, levels, self._patch, self._cells, *scratch, out)
-        return out
 
 
 @kernel
@@ -109,12 +108,12 @@ def _describe(
                 i = first_patch[y - boundary * side]
                 while i >= 0:
                     _read_boundary(table, still, patches[i, 0], side, cells, boundary, out[i])
+                    if boundary == cells:
+                        _normalise(out[i])
                     i = patches[i, 1]
             if y < height:
                 _vote_row(image, field, y, tiles[y // TILE_ROWS], votes, still)
                 _add_votes(votes, width, tiles[y // TILE_ROWS], table)
-    for i in range(len(out)):
-        _normalise(out[i])
 
 
 @inline

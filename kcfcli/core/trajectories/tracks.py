@@ -32,11 +32,13 @@ class Cohort(NamedTuple):
     Attributes:
         points: (n, length + 1, 2), in pixels of each track's level.
         levels: (n,).
-        rows: (n, row_length), with frameNum, t_pos and the histograms still to be filled.
+        heads: (n, header + 2 * length), the start of each row, less frameNum and t_pos.
+        rows: (n, row_length), not yet filled, so that they take no memory before they must.
     """
 
     points: np.ndarray
     levels: np.ndarray
+    heads: np.ndarray
     rows: np.ndarray
 
 
@@ -72,9 +74,10 @@ class Tracks:
         paths, path_levels = self._paths.pop(ended), self._path_levels.pop(ended)
         heads = np.empty((ended, SHAPE + 2 * length), np.float32)
         kept = _judge(paths, path_levels, self._levels, self._settings.stabilize, heads)
-        rows = np.zeros((kept, self._row_length), np.float32)
-        rows[:, : heads.shape[1]] = heads[:kept]
-        return Cohort(paths[:kept, :, :2].copy(), path_levels[:kept].copy(), rows)
+        rows = np.empty((kept, self._row_length), np.float32)
+        return Cohort(
+            paths[:kept, :, :2].copy(), path_levels[:kept].copy(), heads[:kept].copy(), rows
+        )
 
 
 @kernel

@@ -7,7 +7,7 @@ from kcfcli.core.trajectories import camera, keypoints
 from kcfcli.core.trajectories.corners import CornerFinder
 from kcfcli.core.trajectories.expansion import COEFFICIENTS, Expander
 from kcfcli.core.trajectories.flow import FlowSolver
-from kcfcli.core.trajectories.histograms import Describer, descriptor_order
+from kcfcli.core.trajectories.histograms import CELL, Describer, descriptor_order
 from kcfcli.core.trajectories.pyramid import new_pyramid, plan_levels, view_level
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from tests.core.trajectories import plain
@@ -123,12 +123,13 @@ def test_histograms(patch, cells, count):
     grey = pyramid_of([[image] for image in greys], levels, np.uint8)
     flow = pyramid_of(flows, levels, np.float32)
 
-    described = Describer(levels, settings).describe(grey, flow, points, on_level)
+    described = np.full((count, cells**2 * CELL), np.nan, np.float32)
+    Describer(levels, settings).describe(grey, flow, points, on_level, described)
 
     votes = [plain.votes(*images) for images in zip(greys, flows, strict=True)]
     for got, point, k in zip(described, points, on_level, strict=True):
         expected = np.concatenate(plain.describe(votes[k], point, settings))
-        shares = got.ravel()[np.concatenate(descriptor_order(cells))] ** 2
+        shares = got[np.concatenate(descriptor_order(cells))] ** 2
         np.testing.assert_allclose(shares, expected**2, atol=1e-4)
 
 
