@@ -98,3 +98,27 @@ def test_padded_rows_are_aligned():
     image = padded((3, 5, 37))
     assert image.shape == (3, 5, 37)
     assert [image.ctypes.data % 64, image.strides[1] % 64] == [0, 0]
+
+
+@kernel
+def filters(given, out):
+    around = lanes.across(2, given, 1, 0)
+    store(out, 0, 0, lanes.even_filter((3.0, 2.0, 0.5), around)[0])
+    store(out, 1, 0, lanes.odd_filter((3.0, 2.0, 0.5), around)[0])
+    store(out, 2, 0, lanes.even_filter((1.0, 2.0), lanes.ring_rows(4, given, 15, 17, 0))[1])
+    store(out, 3, 0, lanes.down(3, given[0], 1, 2 * LANES)[2])
+    left, right = lanes.gather_pairs(given, lanes.lane_index(), 4)
+    store(out, 4, 0, left - right)
+
+
+def test_filters_match_numpy(floats):
+    out, flat = np.zeros((5, LANES), np.float32), floats.ravel()
+    filters(floats, out)
+    expected = [
+        np.correlate(flat[14:34], [0.5, 2, 3, 2, 0.5]),
+        np.correlate(flat[14:34], [-0.5, -2, 0, 2, 0.5]),
+        2 * floats[0] + 3 * floats[1],
+        flat[65:81],
+        floats[:, 4] - floats[:, 5],
+    ]
+    np.testing.assert_allclose(out, expected, atol=1e-4)
