@@ -67,10 +67,10 @@ def command() -> None:
 
 @command.command()
 @click.option(
-    "-o", "--output", type=options.INPUT, required=True, metavar="MODEL.npz", help="The model."
+    "-o", "--output", type=options.OUTPUT, required=True, metavar="MODEL.npz", help="The model."
 )
 @_training_options
-def train(output: Path, resources: Resources, **choices: Any) -> None:
+def train(output: Path | None, resources: Resources, **choices: Any) -> None:
     """Train a model on labelled clips.
 
     DIR holds videos, feature files, or the vectors of `kcf batch --codebook`. Where the labels
@@ -80,13 +80,13 @@ def train(output: Path, resources: Resources, **choices: Any) -> None:
     Example:
       kcf classify train dataset/ --max-side 320 --cache cache/ -o model.npz
     """
-    from kcfcli.core.formats.atomic import atomic_write
+    from kcfcli.core.formats.atomic import open_output
     from kcfcli.core.formats.model import write_model
     from kcfcli.core.jobs.recognition.classify import train_model
 
     dataset, recipe, training = _prepare(output, resources, **choices)
     with (
-        atomic_write(output) as stream,
+        open_output(output) as stream,
         recognition.running_over(dataset.clips, recipe, resources) as runner,
     ):
         write_model(stream, train_model(runner, dataset, training))
@@ -160,6 +160,8 @@ def crossval(folds: int | None, output: Path | None, resources: Resources, **cho
     from kcfcli.core.formats.predictions import accuracy, confusion_table, write_predictions
     from kcfcli.core.jobs.recognition.classify import cross_validate
 
+    if output == Path("-"):
+        raise click.UsageError("Standard output takes the accuracy; give -o a file's name.")
     dataset, recipe, training = _prepare(output, resources, **choices)
     parts, classes = dataset.folds(folds, choices["fitting"].seed), sorted(set(dataset.labels))
     with (

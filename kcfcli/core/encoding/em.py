@@ -10,6 +10,8 @@ from kcfcli.core.encoding.statistics import Statistics, moments
 
 START_POINTS = 40  # for each component, given to k-means
 START_STEPS = 10
+ROUGH_STRIDE = 4  # The early steps do as well on every fourth point,
+ROUGH_POINTS = 150  # if that leaves this many for each component.
 MAX_STEPS = 100
 TOLERANCE = 2e-4  # the least gain worth another step, in log-likelihood a point and dimension
 VARIANCE_FLOOR = 0.01  # of the points' own variance: stops a component shrinking onto duplicates
@@ -19,13 +21,9 @@ def fit_mixture(points: np.ndarray, components: int, seed: int) -> Mixture:
     """Fit a mixture to (n, D) float32 points."""
     floor = variance_floor(points)
     mixture = start_mixture(points, components, floor, seed)
-    padded, previous = lane_padded(points), -np.inf
-    for _ in range(MAX_STEPS):
-        mixture, likelihood = em_step(mixture, padded, floor)
-        if likelihood - previous < TOLERANCE * points.shape[1]:
-            break
-        previous = likelihood
-    return mixture
+    if len(points) >= ROUGH_STRIDE * ROUGH_POINTS * components:
+        mixture = _converged(mixture, points[::ROUGH_STRIDE], floor)
+    return _converged(mixture, points, floor)
 
 
 def variance_floor(points: np.ndarray) -> np.ndarray:
@@ -60,6 +58,16 @@ def em_step(mixture: Mixture, points: np.ndarray, floor: np.ndarray) -> tuple[Mi
     variances = np.maximum(second / divisor - shift**2, floor)
     better = _mixture(mass[:, 0], mixture.means + shift, variances)
     return better, statistics.log_likelihood / len(points)
+
+
+def _converged(mixture: Mixture, points: np.ndarray, floor: np.ndarray) -> Mixture:
+    padded, previous = lane_padded(points), -np.inf
+    for _ in range(MAX_STEPS):
+        mixture, likelihood = em_step(mixture, padded, floor)
+        if likelihood - previous < TOLERANCE * points.shape[1]:
+            break
+        previous = likelihood
+    return mixture
 
 
 def _mixture(mass: np.ndarray, means: np.ndarray, variances: np.ndarray) -> Mixture:

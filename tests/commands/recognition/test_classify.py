@@ -57,6 +57,16 @@ def test_the_model_does_not_depend_on_the_cache_or_the_cores(trained, tmp_path):
     assert (tmp_path / "m.npz").read_bytes() == (trained / "model.npz").read_bytes()
 
 
+def test_a_small_cache_holds_the_sample_and_the_rest_is_streamed(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(codebooks, "FEWEST_CLIPS", 2)
+    needed = sum(path.stat().st_size for path in (trained / "cache").iterdir())
+    options = ("-K", 1, "-L", 12, "-j", 1, "--cache", tmp_path, "--cache-size", 0.75 * needed / 1e9)
+    result = run("classify", "train", trained / "set", "-o", tmp_path / "m.npz", *options)
+    assert "room for a sample of 3 clips" in result.stderr
+    assert "Trained on 6 clips" in result.stderr
+    assert 0.4 * needed < sum(p.stat().st_size for p in tmp_path.glob("*.npy")) <= 0.75 * needed
+
+
 def test_empty_and_unreadable_clips_are_named_and_get_no_label(trained, tmp_path):
     shutil.copy(trained / "new" / "slide" / "0.mkv", tmp_path / "a.mkv")
     write_video(tmp_path / "short.mkv", small_scene(5))

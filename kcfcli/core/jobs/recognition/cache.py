@@ -70,6 +70,11 @@ class Cache:
         self._limit = (shutil.disk_usage(folder).free + self._used) // 2 if limit is None else limit
         self._common = [version("kcfcli"), asdict(recipe)]
 
+    @property
+    def row_capacity(self) -> int:
+        """The rows that the cache can hold in all."""
+        return self._limit // _record(self._recipe.trajectories.row_length).itemsize
+
     def entry(self, clip: Clip, share: float) -> Entry:
         """The clip's entry, which may take `share` of the room left."""
         people = clip.video.people_file

@@ -1,6 +1,7 @@
 """Fitting codebooks to clips."""
 
 import logging
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -17,6 +18,8 @@ from kcfcli.core.jobs.recognition.runner import Reader, Runner
 from kcfcli.core.trajectories.settings import DESCRIPTORS
 
 SPARE = 4  # times its even share that a clip may give, to make up for clips with few rows
+FEWEST_CLIPS = 32  # sampled however small the cache
+CACHE_SHARE = 0.8  # leaves room for clips longer than the first
 HALF_MAX = float(np.finfo(np.float16).max)
 
 log = logging.getLogger(__name__)
@@ -30,15 +33,28 @@ def fit_codebooks(
     *,
     again: bool = True,
 ) -> list[Codebook]:
-    """A codebook for each set of clips, from those clips alone, with one reading of each clip."""
-    chosen = [_choose(clips, fitting, len(runner.clips)) for clips in training_sets]
-    everyone = sorted(set().union(*chosen))
+    """A codebook for each set of clips, from those clips alone, with one reading of each clip.
+
+    Args:
+        again: Whether the clips will be read once more. Then no more are sampled than the cache
+            has room for, so that none is extracted twice.
+    """
+    rank = _random_order(runner, fitting.seed).__getitem__
+    chosen = [sorted(clips, key=rank)[: fitting.clips] for clips in training_sets]
+    everyone = sorted(set().union(*chosen), key=rank)
     size = fitting.samples * len(everyone) // min(map(len, chosen))
     size += size // 4 * (len(chosen) > 1)  # the clips held out may be the long ones
-    most = min(fitting.samples, max(SPARE * size // len(everyone), 10_000))
+    most = min(fitting.samples, max(SPARE * size // len(everyone), size // FEWEST_CLIPS, 1000))
     task, sample = partial(_sample_rows, most, fitting.seed), EvenSample(size)
-    for number, rows in runner.run(task, everyone, "sampling", again=again):
-        sample.add(number, rows)
+
+    def take(clips: list[int]) -> None:
+        for number, rows in runner.run(task, clips, "sampling", again=again):
+            sample.add(number, rows)
+
+    first = sorted({clip for clips in chosen for clip in clips[:FEWEST_CLIPS]}, key=rank)
+    rest = [clip for clip in everyone if clip not in first]
+    take(first)
+    take(_fitting_in_cache(runner, first, rest) if again else rest)
 
     codebooks = []
     for index, clips in enumerate(chosen, 1):
@@ -54,7 +70,7 @@ def fit_windows(
     runner: Runner, codebook: Codebook, fitting: CodebookSettings, window: WindowSettings
 ) -> WindowReduction:
     """The PCA of the Fisher vectors of windows drawn evenly from the clips."""
-    clips = _choose(range(len(runner.clips)), fitting, len(runner.clips))
+    clips = list(_random_order(runner, fitting.seed))[: fitting.clips]
     most = min(window.samples, SPARE * window.samples // len(clips) + 1)
     task = partial(_sample_windows, codebook, window.frames, most, fitting.seed)
     sample = EvenSample(window.samples)
@@ -70,10 +86,24 @@ def fit_windows(
         return WindowReduction(window.frames, fit_projection(vectors, window.values, fitting.seed))
 
 
-def _choose(clips: Sequence[int], fitting: CodebookSettings, total: int) -> list[int]:
-    """The first of `clips` in one random order of all, so that sets that overlap choose alike."""
-    rank = np.random.default_rng(fitting.seed).permutation(total)
-    return sorted(clips, key=lambda clip: rank[clip])[: fitting.clips]
+def _random_order(runner: Runner, seed: int) -> dict[int, int]:
+    """Each clip's rank. One order serves all sets, so that those that overlap choose alike."""
+    clips = np.random.default_rng(seed).permutation(len(runner.clips)).tolist()
+    return {clip: rank for rank, clip in enumerate(clips)}
+
+
+def _fitting_in_cache(runner: Runner, read: list[int], unread: list[int]) -> list[int]:
+    """As many of `unread` as should fit in the cache, to judge by the clips that were read."""
+    videos = [clip for clip in read if runner.clips[clip].kind == "video"]
+    rows = sum(runner.outcomes[clip].trajectories for clip in videos if clip in runner.outcomes)
+    room = CACHE_SHARE * runner.cache.row_capacity * len(read) / rows if rows else math.inf
+    if room >= len(read) + len(unread) or not unread:
+        return unread
+    count = max(int(room) - len(read), 0)
+    log.info(
+        "The cache has room for a sample of %d clips; the rest are streamed.", len(read) + count
+    )
+    return unread[:count]
 
 
 def _sample_rows(size: int, seed: int, reader: Reader) -> np.ndarray | None:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -155,23 +156,25 @@ def _match(
 ) -> tuple[dict[str, list[Label]], list[str]]:
     """The rows of each clip that has any, and the paths that match none."""
     own = Path(absolute(folder)).name
-    indices: list[dict[str, set[str]]] = [defaultdict(set) for _ in range(3)]
+    exact: dict[str, set[str]] = defaultdict(set)
+    loose: dict[str, set[str]] = defaultdict(set)
+    elsewhere: dict[str, set[str]] = defaultdict(set)  # from outside the folder, or by name alone
     for name, clip in clips.items():
         for path in (name, video_name(name), _without_suffix(video_name(name))):
-            indices[0][path].add(name)
-            indices[1][path.casefold()].add(name)
+            exact[path].add(name)
+            loose[_loose(path)].add(name)
             for other in (f"{own}/{path}", clip.video.path.removesuffix(name) + path):
-                indices[2][other.replace("\\", "/").casefold()].add(name)
-            indices[2][PurePosixPath(path).name.casefold()].add(name)
+                elsewhere[_loose(other.replace("\\", "/"))].add(name)
+            elsewhere[_loose(PurePosixPath(path).name)].add(name)
 
     found: dict[str, list[Label]] = defaultdict(list)
     missing = []
     for row in rows:
         path = PurePosixPath(row.path.replace("\\", "/")).as_posix()
-        names = indices[0].get(row.path) or indices[0].get(path)
-        names = names or indices[1].get(path.casefold()) or indices[2].get(path.casefold())
+        names = exact.get(row.path) or exact.get(path)
+        names = names or loose.get(_loose(path)) or elsewhere.get(_loose(path))
         # A feature file may have taken its video's name less the suffix.
-        derived = indices[0].get(_without_suffix(path), ())
+        derived = exact.get(_without_suffix(path), ())
         names = names or {name for name in derived if clips[name].kind != "video"}
         if len(names) > 1:
             raise KcfError(f"{row.place}: {row.path} may be {' or '.join(sorted(names)[:2])}.")
@@ -204,8 +207,13 @@ def _splits(rows_by_clip: list[list[Label]]) -> list[Fold]:
     ]
 
 
+def _loose(path: str) -> str:
+    """Windows ignores case, and macOS may store an accent apart from its letter."""
+    return unicodedata.normalize("NFC", path).casefold()
+
+
 def _without_suffix(path: str) -> str:
-    return re.sub(r"\.\w{1,5}$", "", path)
+    return re.sub(r"\.\w{1,5}(\.gz)?$", "", path)
 
 
 def _ucf_group(name: str) -> str:

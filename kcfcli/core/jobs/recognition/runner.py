@@ -75,6 +75,7 @@ class Runner:
     Attributes:
         failed: The numbers of the clips that couldn't be read.
         had_trouble: Whether any clip failed or was damaged.
+        outcomes: How the reading of each clip ended, by its number.
     """
 
     clips: Sequence[Clip]
@@ -85,7 +86,7 @@ class Runner:
     _meter: Meter | None
     failed: set[int] = field(default_factory=set)
     had_trouble: bool = False
-    _seen: set[int] = field(default_factory=set)
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
 
     @property
     def cores(self) -> int:
@@ -109,16 +110,16 @@ class Runner:
         results: Iterable[Any] = self._pool.run(
             partial(_attempt, task), (self._order(number, share) for number in wanted)
         )
-        unstored = failures = 0
+        unstored, failures, read = 0, 0, bool(self.outcomes)
         for order, attempt in self._meter(results, stage, len(wanted)) if self._meter else results:
             if attempt.error:
                 failures += 1
-                self._fail(order, attempt.error, is_last_hope=failures == len(wanted))
+                self._fail(order, attempt.error, is_last_hope=failures == len(wanted) and not read)
                 continue
             value, outcome = attempt.value
             if order.entry and not self.cache.account(order.entry):
                 unstored += share > 0
-            if outcome and order.number not in self._seen:
+            if outcome and order.number not in self.outcomes:
                 self._note(order, outcome)
             if value is not None:
                 yield order.number, value
@@ -135,7 +136,7 @@ class Runner:
         return _Order(number, clip, self.recipe, entry)
 
     def _note(self, order: _Order, outcome: Outcome) -> None:
-        self._seen.add(order.number)
+        self.outcomes[order.number] = outcome
         self.had_trouble |= outcome.status == "damaged"
         if outcome.message:
             log.warning("%s: %s.", order.clip.name, outcome.message)

@@ -12,7 +12,7 @@ MAX_CLIPS = 30_000  # the SVM holds every pair's dot product, in single and in d
 
 @dataclass(frozen=True)
 class Resources:
-    """What a run may use. None of it changes a result.
+    """What a run may use.
 
     Attributes:
         cache: A folder that keeps extracted rows for later runs.

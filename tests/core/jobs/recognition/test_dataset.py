@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -59,6 +61,16 @@ def test_a_table_saved_another_way_gives_the_same_dataset(tmp_path, change):
 def test_labels_for_videos_serve_the_files_made_of_them(tmp_path):
     dataset = labelled(tmp_path, CLEAN, [f"{name}.fv.npy" for name in NAMES])
     assert [clip.kind for clip in dataset.clips] == ["vector"] * 8
+
+
+def test_labels_find_compressed_lines_and_decomposed_accents(tmp_path):
+    names = [name.replace("clip", "cafe\u0301") for name in NAMES]
+    dataset = labelled(tmp_path, CLEAN.replace("clip", "caf\xe9"), names)
+    assert (len(dataset.clips), dataset.is_whole) == (8, True)
+    (tmp_path / "lines" / "a").mkdir(parents=True)
+    (tmp_path / "lines" / "a" / "x.txt.gz").write_bytes(gzip.compress(b"0.5\t" * 436))
+    (tmp_path / "labels.csv").write_text("a/x.avi,run")
+    assert load_dataset(tmp_path / "lines", tmp_path / "labels.csv").labels == ["run"]
 
 
 def test_two_columns_need_no_header(tmp_path):
