@@ -47,8 +47,12 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def _cached(dispatcher: Any) -> Any:
-    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in every run.
+    try:
         dispatcher._cache = _Cache(dispatcher.py_func)
+    except RuntimeError:
+        _say_once(
+            "Compiling kernels in every run, as no folder can keep them; set NUMBA_CACHE_DIR."
+        )
     return dispatcher
 
 
@@ -59,8 +63,8 @@ def _source_digest(folder: Path) -> bytes:
 
 
 @functools.cache
-def _announce_compiling() -> None:
-    logger.info("Compiling kernels for this processor; later runs start at once.")
+def _say_once(message: str) -> None:
+    logger.info(message)
 
 
 class _FolderStamp:
@@ -143,7 +147,7 @@ class _Cache(caching.FunctionCache):
         rtsys.initialize(target_context)
         compiled = self._load_overload(sig, target_context)
         if compiled is None:
-            _announce_compiling()
+            _say_once("Compiling kernels for this processor; later runs start at once.")
         return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:

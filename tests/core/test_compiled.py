@@ -7,6 +7,7 @@ import pytest
 STEP = "from kcfcli.core.compiled import inline\n@inline\ndef step(x):\n    return x + {}\n"
 ENTRY = """
 import logging
+logging.basicConfig(level="INFO")
 from kcfcli.core.compiled import kernel
 from step import step
 
@@ -14,7 +15,6 @@ from step import step
 def entry(x):
     return step(x)
 
-logging.basicConfig(level="INFO")
 print(entry(1), entry(1.5))
 """
 
