@@ -1,37 +1,138 @@
-from dataclasses import replace
-import math
+"""The default tracker: it follows shape, knows when it is lost, and finds the target again."""
+
+from typing import NamedTuple
 
 from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.locator import Locator
+from kcfcli.core.tracking.locator import Locator, Sighting
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.pose import Pose, clamp
-from kcfcli.core.tracking.shape import Shape
+from kcfcli.core.tracking.rivals import Rivals
+from kcfcli.core.tracking.shape import Match, Shape
+from kcfcli.core.tracking.sweep import Sweep
 
 FILTER_RATE = 0.01
 SHAPE_RATE = 0.025
-HEAD_START = 5
+USUAL_RATE = 0.02
+HEAD_START = 5  # The first frame counts as this many, until the rates above take over.
+LEAST_USUAL = 1.0
+
+# Scores.
+LOST_BELOW = 0.5
+FOUND_NEARBY = 0.6
+FOUND_ELSEWHERE = 0.75
+SURE = 0.51
+PROMISING = 0.6  # of the usual strength
+
+SCANS_WHILE_LOST = 2
+RIVAL_SCAN_EVERY = 8  # frames
+W_NOW, W_FIRST = 0.5, 0.5
 MOMENTUM = 0.0
+FOLLOW = 0
+
+
+class Candidate(NamedTuple):
+    """A place where the target may be, and the evidence for it."""
+
+    pose: Pose
+    sighting: Sighting
+    match: Match
+
+    @property
+    def evidence(self) -> float:
+        return self.sighting.strength + W_NOW * self.match.recent + W_FIRST * self.match.first
 
 
 class Adaptive:
+    """Follows a target, and learns only from frames in which it is confident."""
+
     def __init__(self, pixels: Pixels, box: Box) -> None:
         self._pose = Pose.of(box, pixels.width, pixels.height)
         self._locator = Locator(pixels, self._pose)
         self._shape = Shape(pixels, self._pose)
-        self._learned = 0
-        self.log = []
+        self._rivals = Rivals()
+        self._start_sweep(pixels)
+        self._lost = False
+        self._frames_learned = 0
+        self._usual_evidence, self._usual_strength = LEAST_USUAL, 0.5
+        self._velocity = 0j
+        self.log: list[tuple[float, ...]] = []
 
     def update(self, pixels: Pixels) -> Result:
-        pose = self._pose
-        seen = self._locator.find(pixels, pose)
-        pose.move(seen.x - pose.x, seen.y - pose.y)
-        match = self._shape.match(pixels, pose)
-        self._learned += 1
-        early = 1 / (HEAD_START + self._learned)
-        self._locator.usual_contrast += max(early, 0.05) * (
-            seen.contrast - self._locator.usual_contrast
+        """Look near the last place, and over the rest of the frame if the target isn't there."""
+        v = MOMENTUM * self._velocity
+        nearby = self._examine(pixels, self._pose.at(self._pose.x + v.real, self._pose.y + v.imag))
+        self.log.append(
+            (
+                nearby.sighting.strength,
+                nearby.match.recent,
+                nearby.match.first,
+                self._usual_evidence,
+            )
         )
-        self._shape.follow(pose, max(SHAPE_RATE, early))
-        self._locator.learn(max(FILTER_RATE, early))
-        self.log.append((seen.response, seen.contrast, match, self._shape.first_match))
-        return Result(pose.box(), clamp(seen.response, 0, 1), "tracked")
+        if self._score(nearby) >= (FOUND_NEARBY if self._lost else LOST_BELOW):
+            self._velocity += 0.3 * (
+                complex(nearby.pose.x - self._pose.x, nearby.pose.y - self._pose.y)
+                * (not self._lost)
+                - self._velocity
+            )
+            return self._accept(pixels, nearby)
+        self._velocity = 0j
+        if not self._lost:
+            self._lost = True
+            self._start_sweep(pixels)
+        elsewhere = self._search_frame(pixels)
+        if elsewhere and self._score(elsewhere) >= FOUND_ELSEWHERE:
+            return self._accept(pixels, elsewhere)
+        if FOLLOW and self._pose.is_near(nearby.pose.x, nearby.pose.y):
+            self._pose = nearby.pose
+        return Result(nearby.pose.box(), self._score(nearby), "lost")
+
+    def _score(self, candidate: Candidate) -> float:
+        return clamp(candidate.evidence / max(self._usual_evidence, LEAST_USUAL), 0.0, 1.0)
+
+    def _is_rival(self, sighting: Sighting) -> bool:
+        return self._rivals.explain(sighting, self._pose)
+
+    def _examine(self, pixels: Pixels, around: Pose) -> Candidate:
+        sighting = self._locator.find(pixels, around, self._is_rival)
+        pose = around.at(sighting.x, sighting.y)
+        return Candidate(pose, sighting, self._shape.match(pixels, pose))
+
+    def _accept(self, pixels: Pixels, candidate: Candidate) -> Result:
+        """Move to the candidate last examined, and learn from it."""
+        score = self._score(candidate)
+        self._pose, self._lost = candidate.pose, False
+        self._frames_learned += 1
+        early = 1 / (HEAD_START + self._frames_learned)
+        trust = clamp((score - LOST_BELOW) / (SURE - LOST_BELOW), 0, 1)
+        self._shape.follow(self._pose, candidate.match, trust * max(SHAPE_RATE, early))
+        self._locator.learn(trust * max(FILTER_RATE, early))
+        rate = max(USUAL_RATE, 1 / (1 + self._frames_learned))
+        self._usual_evidence += rate * (candidate.evidence - self._usual_evidence)
+        self._usual_strength += rate * (candidate.sighting.strength - self._usual_strength)
+        self._rivals.forget(self._pose)
+        if self._frames_learned % RIVAL_SCAN_EVERY == 0:
+            self._note_rival(pixels)
+        return Result(self._pose.box(), score, "tracked")
+
+    def _start_sweep(self, pixels: Pixels) -> None:
+        self._sweep = Sweep(pixels, self._locator.reach(self._pose))
+
+    def _search_frame(self, pixels: Pixels) -> Candidate | None:
+        guesses = self._sweep.next(pixels, self._pose, self._locator.histograms, SCANS_WHILE_LOST)
+        sightings = [
+            (self._locator.scan(pixels, guess, self._is_rival), guess) for guess in guesses
+        ]
+        best, guess = max(sightings, key=lambda pair: pair[0].strength)
+        if best.strength < PROMISING * self._usual_strength:
+            return None
+        return self._examine(pixels, guess.at(best.x, best.y))
+
+    def _note_rival(self, pixels: Pixels) -> None:
+        pose = self._pose
+        (guess,) = self._sweep.next(pixels, pose, self._locator.histograms, 1)
+        sighting = self._locator.scan(
+            pixels, pose.at(guess.x, guess.y), lambda seen: pose.is_near(seen.x, seen.y)
+        )
+        if sighting.strength > PROMISING * self._usual_strength:
+            self._rivals.add(sighting, pose)

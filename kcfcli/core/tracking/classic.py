@@ -119,7 +119,7 @@ class Classic:
                 if settings.scale_weight * found.height > max(best, 0):
                     peak, factor, best = found, tried, settings.scale_weight * found.height
         pitch = self._step * factor * self._cell
-        self._pose.move(peak.x * pitch, peak.y * pitch)
+        self._pose = self._pose.at(self._pose.x + peak.x * pitch, self._pose.y + peak.y * pitch)
         self._step *= self._pose.grow(factor)
         self._filter.train(self._sample(pixels), settings.number("learning_rate"))
         return Result(self._pose.box(), clamp(peak.height, 0.0, 1.0), "tracked")

@@ -11,7 +11,7 @@ import numpy as np
 
 from kcfcli.core.compiled import inline, kernel, subroutine
 from kcfcli.core.lanes import LANES, load, splat, store
-from kcfcli.core.tracking.patches import planes, whole_lanes
+from kcfcli.core.tracking.patches import as_planes, planes, whole_lanes
 
 
 def lags(count: int) -> np.ndarray:
@@ -43,10 +43,10 @@ class Transform:
         down, across = map(_waves, shape, self.extent)
         taper_y, taper_x = (hann(n) if tapered else np.ones(n) for n in self.extent)
         weight_y, weight_x = _multiplicity(rows) / 2 / rows, _multiplicity(columns) / columns
-        self._forward = _matrix(down * taper_y), _matrix((across * taper_x).T)
+        self._forward = as_planes(down * taper_y), as_planes((across * taper_x).T)
         self._inverse = (
-            _matrix(down.T * np.tile(weight_y, 2)),
-            _matrix(across * np.tile(weight_x, 2)[:, None]),
+            as_planes(down.T * np.tile(weight_y, 2)),
+            as_planes(across * np.tile(weight_x, 2)[:, None]),
         )
         width = max(len(across), self.extent[1]) + LANES
         self._scratch = planes(2, max(len(down), self.extent[0]), width)
@@ -101,12 +101,6 @@ def _multiplicity(period: int) -> np.ndarray:
     return np.where(2 * np.arange(period // 2 + 1) % period, 2, 1)
 
 
-def _matrix(values: np.ndarray) -> np.ndarray:
-    matrix = planes(*values.shape)
-    matrix[:, : values.shape[1]] = values
-    return matrix
-
-
 @subroutine
 def multiply(
     left: np.ndarray, right: np.ndarray, rows: int, inner: int, columns: int, out: np.ndarray
@@ -131,6 +125,12 @@ def multiply(
             store(out, m, x, d)
             store(out, n, x, e)
             store(out, p, x, f)
+
+
+@kernel
+def product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    """`out = left @ right` for matrices from `planes`. Unlike BLAS, this never starts threads."""
+    multiply(left, right, len(out), len(right), out.shape[1], out)
 
 
 # Products with [cos; sin] on both sides give four real blocks, [[CC, CS], [SC, SS]], and

@@ -30,26 +30,43 @@ class Histograms:
         target, background = self._counts
         np.divide(target, target + background + 1e-4, out=self._table)
 
-    def likelihood(self, patch: np.ndarray, out: np.ndarray) -> np.ndarray:
+    def by_pixel(self, patch: np.ndarray) -> np.ndarray:
+        """Return how much each pixel of a patch of one-pixel cells looks like the target."""
+        out = np.empty_like(patch[0, :, 0])
+        _look_up_pixels(patch, self._table, out)
+        return out
+
+    def by_cell(self, patch: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Fill and return `out` with how much each inner cell looks like the target, 0 to 1."""
-        _look_up(patch, self._table, out)
+        _look_up_cells(patch, self._table, out)
         return out
 
 
 @inline
-def _bins(patch: np.ndarray, row: int, probe: int, x: int) -> Lanes:
-    blue, green, red = colour_at(patch, (row + 1) * CELL + probe, PROBES[probe], x + 1)
+def _bins(blue: Lanes, green: Lanes, red: Lanes) -> Lanes:
     scale = LEVELS / 256
     return (to_int(blue * scale) * LEVELS + to_int(green * scale)) * LEVELS + to_int(red * scale)
 
 
+@inline
+def _probe(patch: np.ndarray, row: int, probe: int, x: int) -> Lanes:
+    return _bins(*colour_at(patch, (row + 1) * CELL + probe, PROBES[probe], x + 1))
+
+
 @kernel
-def _look_up(patch: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+def _look_up_pixels(patch: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    for y in range(len(out)):
+        for x in range(0, out.shape[1], LANES):
+            store(out, y, x, gather(table, _bins(*colour_at(patch, y, 0, x))))
+
+
+@kernel
+def _look_up_cells(patch: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         for x in range(0, out.shape[1], LANES):
             sums = splat(0.0)
             for probe in range(CELL):
-                sums += gather(table, _bins(patch, row, probe, x))
+                sums += gather(table, _probe(patch, row, probe, x))
             store(out, row, x, sums * (1 / CELL))
 
 
@@ -71,7 +88,7 @@ def _count(
         down = abs(y - row) / (height / 2 + 0.3)
         for start in range(max(left, 0), min(right + 1, columns), LANES):
             for probe in range(CELL):
-                bins = _bins(patch, y, probe, start)
+                bins = _probe(patch, y, probe, start)
                 for x in range(start, min(start + LANES, right + 1, columns)):
                     across = abs(x - column) / (width / 2 + 0.3)
                     if max(down, across) > 1:

@@ -1,15 +1,16 @@
 """Find the target within one window, by the correlation filter and the colour histograms."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from kcfcli.core.tracking.descriptor import CHANNELS, Descriptor, centre
 from kcfcli.core.tracking.fhog import CELL
-from kcfcli.core.tracking.fourier import Transform, hann, lags
+from kcfcli.core.tracking.fourier import Transform, hann, lags, product
 from kcfcli.core.tracking.histograms import Histograms
-from kcfcli.core.tracking.patches import Pixels, Window, planes
+from kcfcli.core.tracking.patches import Pixels, Window, as_planes, planes
 from kcfcli.core.tracking.peaks import find_peak
 from kcfcli.core.tracking.pose import Pose, clamp
 from kcfcli.core.tracking.regression import Regression
@@ -17,20 +18,24 @@ from kcfcli.core.tracking.regression import Regression
 GRID = 46  # cells across the window; with FHOG's ring, three loads
 SPAN = 4.5  # target sizes across the window
 SMALLEST_WINDOW = 64  # frame pixels
-COLOUR_WEIGHT = 0.25
-COLOUR_BY_CONTRAST = 0.0
+COLOUR_WEIGHT = 0.33
+CONTRAST_WEIGHT = 0.0
+CONTRAST_STRENGTH = 0.3
+MOST_PEAKS = 4
 COLOUR_RATE = 0.04
 NEARNESS = 0.5
 FIRST_STEPS, STEPS, REFIT_EVERY = 25, 3, 2
 
 
 class Sighting(NamedTuple):
-    """The best place in a window, with the filter's response and the colour contrast there."""
+    """A place, and how strongly the filter and the colours there speak for the target."""
 
     x: float
     y: float
-    response: float
-    contrast: float
+    strength: float
+
+
+Skip = Callable[[Sighting], bool]
 
 
 class Locator:
@@ -48,12 +53,11 @@ class Locator:
         self._filter = Regression(CHANNELS, GRID, height, width)
         self.histograms = Histograms(height, width)
         self._likelihood = planes(GRID, GRID)
-        self._inner = _box_means(height), _box_means(width)
-        self._outer = _box_means(2 * height), _box_means(2 * width)
+        self._inner = BoxMeans(height, width)
+        self._outer = BoxMeans(2 * height, 2 * width)
         self._near = (1 - NEARNESS + NEARNESS * np.outer(hann(GRID), hann(GRID))).astype(np.float32)
         self._whole = np.outer(*(abs(lags(GRID)) <= (GRID - side) / 2 for side in self._size))
         self._samples = 0
-        self.usual_contrast = 0.0
         self._look(pixels, self._window(pose), self._tapered)
         self._offset = 0.0, 0.0
         self._filter.add(self._spectra, 1.0)
@@ -65,13 +69,13 @@ class Locator:
         height, width = self._size
         return pose.w * (GRID / width - 1), pose.h * (GRID / height - 1)
 
-    def find(self, pixels: Pixels, pose: Pose) -> Sighting:
+    def find(self, pixels: Pixels, pose: Pose, skip: Skip) -> Sighting:
         """Return the best place near a pose, nearer ones being preferred."""
-        return self._search(pixels, pose, self._tapered, self._near)
+        return self._search(pixels, pose, self._tapered, self._near, skip)
 
-    def scan(self, pixels: Pixels, pose: Pose) -> Sighting:
+    def scan(self, pixels: Pixels, pose: Pose, skip: Skip) -> Sighting:
         """Return the best place within `reach` of a pose, all being equally likely."""
-        return self._search(pixels, pose, self._plain, self._whole)
+        return self._search(pixels, pose, self._plain, self._whole, skip)
 
     def learn(self, rate: float) -> None:
         """Learn the look of the place that `find` last returned."""
@@ -95,26 +99,45 @@ class Locator:
         transform.forward(features, self._spectra)
 
     def _search(
-        self, pixels: Pixels, pose: Pose, transform: Transform, prior: np.ndarray
+        self, pixels: Pixels, pose: Pose, transform: Transform, prior: np.ndarray, skip: Skip
     ) -> Sighting:
         window = self._window(pose)
         self._look(pixels, window, transform)
         response = self._filter.respond(self._spectra)
-        likelihood = self.histograms.likelihood(self._describe.patch, self._likelihood)[:, :GRID]
-        colour = self._inner[0] @ likelihood @ self._inner[1]
-        weight = COLOUR_WEIGHT + COLOUR_BY_CONTRAST * self.usual_contrast
-        peak = find_peak((response + weight / (1 - weight) * colour) * prior)
-        self._offset = peak.x, peak.y
-        row, column = (min(round(offset) + GRID // 2, GRID - 1) for offset in (peak.y, peak.x))
-        around = self._outer[0][row] @ likelihood @ self._outer[1][column]
-        return Sighting(
-            *window.point((peak.x + 0.5) * CELL, (peak.y + 0.5) * CELL),
-            response=response.item(row, column),
-            contrast=4 / 3 * (colour.item(row, column) - float(around)),
+        likelihood = self.histograms.by_cell(self._describe.patch, self._likelihood)
+        inside, around = self._inner(likelihood), self._outer(likelihood)
+        contrast = 4 / 3 * (inside - around)
+        merit = (response + COLOUR_WEIGHT * inside + CONTRAST_WEIGHT * contrast) * prior
+        for _ in range(MOST_PEAKS):
+            peak = find_peak(merit)
+            self._offset = peak.x, peak.y
+            cell = row, column = tuple(
+                min(round(i) + GRID // 2, GRID - 1) for i in (peak.y, peak.x)
+            )
+            strength = response.item(cell) + CONTRAST_STRENGTH * contrast.item(cell)
+            sighting = Sighting(
+                *window.point((peak.x + 0.5) * CELL, (peak.y + 0.5) * CELL), strength
+            )
+            if not skip(sighting):
+                return sighting
+            down, across = (math.ceil(side / 2) for side in self._size)
+            merit[
+                max(row - down, 0) : row + down + 1, max(column - across, 0) : column + across + 1
+            ] = 0
+        return Sighting(pose.x, pose.y, 0.0)
+
+
+class BoxMeans:
+    """Averages a plane over a box of `height` x `width` cells around each cell."""
+
+    def __init__(self, height: float, width: float) -> None:
+        distances = abs(np.subtract.outer(lags(GRID), lags(GRID)))
+        self._down, self._across = (
+            as_planes(np.clip(side / 2 + 0.5 - distances, 0, 1) / side) for side in (height, width)
         )
+        self._columns, self._means = planes(2, GRID, GRID)
 
-
-def _box_means(side: float) -> np.ndarray:
-    """Return the symmetric matrix that averages over `side` cells."""
-    distances = abs(np.subtract.outer(lags(GRID), lags(GRID)))
-    return (np.clip(side / 2 + 0.5 - distances, 0, 1) / side).astype(np.float32)
+    def __call__(self, plane: np.ndarray) -> np.ndarray:
+        product(self._down, plane, self._columns)
+        product(self._columns, self._across, self._means)
+        return self._means[:, :GRID]

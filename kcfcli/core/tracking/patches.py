@@ -16,11 +16,14 @@ from kcfcli.core.lanes import (
     LANES,
     Lanes,
     aligned_zeros,
+    all_lanes,
     floor,
     gather,
+    gather_pairs,
     lane_index,
     maximum,
     minimum,
+    reinterpret,
     rint,
     store,
     to_float,
@@ -43,10 +46,21 @@ def planes(*shape: int) -> np.ndarray:
     return aligned_zeros(size + 2 * LANES)[LANES:-LANES].reshape(*leading, -1)
 
 
+def as_planes(values: np.ndarray) -> np.ndarray:
+    """Copy an array into the layout of `planes`."""
+    copy = planes(*values.shape)
+    copy[..., : values.shape[-1]] = values
+    return copy
+
+
 class Pixels(NamedTuple):
-    """A frame as flat bytes, so that one compiled kernel serves every layout."""
+    """A frame as flat bytes, so that one compiled kernel serves every layout.
+
+    `pairs[i]` is the eight bytes from `data[i]` on, typed as `gather_pairs` wants them.
+    """
 
     data: np.ndarray
+    pairs: np.ndarray
     width: int
     height: int
     column_stride: int
@@ -61,13 +75,14 @@ class Pixels(NamedTuple):
         row_stride, column_stride, colour_stride = frame.strides
         span = (height - 1) * row_stride + (width - 1) * column_stride + colours
         interleaved = colours == 1 or colour_stride == 1
-        if interleaved and min(row_stride, column_stride) >= 0 and WORD <= span < 2**31:
+        if interleaved and min(row_stride, column_stride) >= 0 and 3 * WORD <= span < 2**31:
             data = as_strided(frame, (span,), (1,))
         else:
-            data = np.append(frame, np.zeros(WORD, np.uint8))
+            data = np.append(frame, np.zeros(3 * WORD, np.uint8))
             row_stride, column_stride = width * colours, colours
         data.flags.writeable = False
-        return cls(data, width, height, column_stride, row_stride, int(colours > 1))
+        pairs = np.ndarray((len(data) - 2 * WORD + 1, 2), np.float32, data, strides=(1, WORD))
+        return cls(data, pairs, width, height, column_stride, row_stride, int(colours > 1))
 
 
 class Window(NamedTuple):
@@ -110,7 +125,7 @@ def _taps(position: Lanes, gap: Lanes, size: int, stride: int) -> tuple[Lanes, L
     return (
         to_int(minimum(maximum(first, 0), size - 1)) * stride,
         to_int(minimum(maximum(first + gap, 0), size - 1)) * stride,
-        (position - first) / gap,
+        (position - first) * (1 / gap),
     )
 
 
@@ -119,6 +134,22 @@ def _read(data: np.ndarray, offset: Lanes) -> Lanes:
     """Return the bytes from `offset` on, the first one lowest, without reading past the end."""
     start = minimum(offset, len(data) - WORD)
     return gather(data, start) >> ((offset - start) << 3)
+
+
+@inline
+def _read_both(
+    data: np.ndarray, pairs: np.ndarray, first: Lanes, second: Lanes
+) -> tuple[Lanes, Lanes]:
+    """`_read` at two offsets. Gathers take most of the time, and one serves for neighbours."""
+    bits = (second - first) << 3
+    if not all_lanes((bits <= 32) & (first < len(pairs))):
+        return _read(data, first), _read(data, second)
+    low, high = gather_pairs(pairs, first, 0)
+    low, high = reinterpret(low), reinterpret(high)
+    # A shift must be under 32 bits, and `>>` repeats the sign.
+    half = bits >> 1
+    carried = (-1 << (16 - half)) << (16 - half)
+    return low, (low >> half >> half) & ~carried | high << (16 - half) << (16 - half)
 
 
 @inline
@@ -134,6 +165,7 @@ def _byte(word: Lanes, shift: int) -> Lanes:
 @kernel
 def _sample(
     data: np.ndarray,
+    pairs: np.ndarray,
     width: int,
     height: int,
     column_stride: int,
@@ -163,8 +195,8 @@ def _sample(
                 x, y = centre_x + cos * across - sin * down, centre_y + sin * across + cos * down
                 left, right, rightward = _taps(x, gap_x, width, column_stride)
                 top, bottom, downward = _taps(y, gap_y, height, row_stride)
-                top_left, top_right = _read(data, top + left), _read(data, top + right)
-                low_left, low_right = _read(data, bottom + left), _read(data, bottom + right)
+                top_left, top_right = _read_both(data, pairs, top + left, top + right)
+                low_left, low_right = _read_both(data, pairs, bottom + left, bottom + right)
                 for colour in range(3):
                     shift = 8 * colour * colour_stride
                     upper = _mix(_byte(top_left, shift), _byte(top_right, shift), rightward)

@@ -31,10 +31,15 @@ class Pose:
         box = _clipped(box, frame_width, frame_height)
         return cls(*box.centre, box.w, box.h, frame_width, frame_height)
 
-    def move(self, dx: float, dy: float) -> None:
-        """Shift the centre, which stays in the frame."""
-        self.x = clamp(self.x + dx, 0, self.frame_width)
-        self.y = clamp(self.y + dy, 0, self.frame_height)
+    def at(self, x: float, y: float) -> "Pose":
+        """Return a copy with another centre, which stays in the frame."""
+        width, height = self.frame_width, self.frame_height
+        x, y = clamp(x, 0, width), clamp(y, 0, height)
+        return Pose(x, y, self.w, self.h, width, height, self.angle)
+
+    def is_near(self, x: float, y: float) -> bool:
+        """Say whether a target of this size at a point would overlap this one."""
+        return abs(x - self.x) < self.w and abs(y - self.y) < self.h
 
     def grow(self, factor: float) -> float:
         """Scale the size, though not to nothing or past the frame, and return the factor used."""

@@ -1,6 +1,7 @@
 """Follow a target's size, proportions and turn, by matching slightly warped views to a template."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from kcfcli.core.tracking.descriptor import CHANNELS, Descriptor
 from kcfcli.core.tracking.fhog import CELL
 from kcfcli.core.tracking.patches import Pixels, Window, planes
 from kcfcli.core.tracking.pose import Pose, clamp
+from kcfcli.core.tracking.regression import dot
 
 COLUMNS = LANES - 2  # With its ring of context, each view is one load wide.
 ROWS = 12
@@ -20,7 +22,17 @@ ASPECT_STEP, ASPECT_GAIN = 0.05, 0.2
 TURN_STEP, TURN_GAIN = 0.14, 1.0
 SPIN = 0.8
 ANCHOR = 0.2
-UPRIGHT = 0.0
+UPRIGHT = 0.02
+DOUBT, DOUBT_SPAN = 0.0, 0.01
+
+
+class Match(NamedTuple):
+    """The best view's cosine with the running and the first template, and every view's cosine."""
+
+    recent: float
+    first: float
+    cosines: list[float]
+    view: np.ndarray
 
 
 class Shape:
@@ -46,29 +58,29 @@ class Shape:
         self._first = self._views[0].copy()
         self._template = self._first.copy()
 
-    def match(self, pixels: Pixels, pose: Pose) -> float:
-        """Compare the views around a pose with the template, and return the best cosine."""
+    def match(self, pixels: Pixels, pose: Pose) -> Match:
+        """Compare the views around a pose with the templates."""
         self._look(pixels, pose)
         template = self._template + ANCHOR * self._first
-        cosines = np.einsum("vij,ij->v", self._views, template)
-        self._cosines = cosines / np.sqrt(np.einsum("ij,ij", template, template) + 1e-12)
-        self._best = int(cosines.argmax())
-        self.first_match = float(np.einsum("ij,ij", self._views[self._best], self._first))
-        return float(self._cosines[self._best])
+        length = math.sqrt(dot(template[None], template[None])) + 1e-6
+        cosines = [dot(view[None], template[None]) / length for view in self._views]
+        best = self._views[cosines.index(max(cosines))]
+        return Match(max(cosines), dot(best[None], self._first[None]), cosines, best)
 
-    def follow(self, pose: Pose, rate: float) -> None:
+    def follow(self, pose: Pose, match: Match, rate: float) -> None:
         """Warp the pose that was last matched towards the best fit, and learn that view."""
-        middle, *others = self._cosines.tolist()
+        middle, *others = match.cosines
+        sure = clamp((match.recent - DOUBT) / DOUBT_SPAN, 0, 1)
         scale, aspect, turn = (
             clamp(0.5 * (after - before) / max(2 * middle - before - after, 1e-4), -1, 1)
             for before, after in zip(others[::2], others[1::2], strict=True)
         )
-        pose.grow(math.exp(SCALE_GAIN * SCALE_STEP * scale))
-        pose.stretch(math.exp(ASPECT_GAIN * ASPECT_STEP * aspect))
+        pose.grow(math.exp(sure * SCALE_GAIN * SCALE_STEP * scale))
+        pose.stretch(math.exp(sure * ASPECT_GAIN * ASPECT_STEP * aspect))
         turn = TURN_GAIN * TURN_STEP * turn + SPIN * self._spin
         pose.angle += turn - UPRIGHT * math.sin(pose.angle)
         self._spin += 0.3 * (turn - self._spin)
-        self._template += rate * (self._views[self._best] - self._template)
+        self._template += rate * (match.view - self._template)
 
     def _look(self, pixels: Pixels, pose: Pose) -> None:
         step_x, step_y = CONTEXT * pose.w / COLUMNS / CELL, CONTEXT * pose.h / ROWS / CELL

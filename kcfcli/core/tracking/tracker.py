@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.tracking.box import Box, Result, check_placement
 from kcfcli.core.tracking.adaptive import Adaptive
+from kcfcli.core.tracking.box import Box, Result, check_placement
 from kcfcli.core.tracking.classic import Classic
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
