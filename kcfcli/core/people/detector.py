@@ -11,6 +11,8 @@ from kcfcli.core.errors import KcfError
 from kcfcli.core.tracking.box import Box, Result
 
 PACKAGES = ("torch", "transformers", "PIL")
+# DETR would enlarge every frame to 800 pixels, at three times the cost; it was trained from 480 up.
+LEAST_SIDE = 480
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,12 @@ class Detector:
         import torch
 
         rgb = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-        inputs = self._processor(images=rgb, return_tensors="pt", input_data_format="channels_last")
+        size = {name: value for name, value in dict(self._processor.size).items() if value}
+        if "shortest_edge" in size:
+            size["shortest_edge"] = min(size["shortest_edge"], max(LEAST_SIDE, min(rgb.shape[:2])))
+        inputs = self._processor(
+            images=rgb, size=size, return_tensors="pt", input_data_format="channels_last"
+        )
         with torch.inference_mode():
             outputs = self._model(**inputs.to(self._model.device))
         (found,) = self._processor.post_process_object_detection(
