@@ -63,7 +63,7 @@ def pretend_to_process(dataset: Path, output: Path) -> None:
             yield task, Attempt(Delivery(Result("ok", 250, 12345), sizes), seconds=1.5)
 
     workers = nullcontext(SimpleNamespace(run=run))
-    workforce: Any = SimpleNamespace(cores=1, open=lambda _: workers)
+    workforce: Any = SimpleNamespace(open=lambda _: workers)
     settings, journal = BatchSettings(output), Journal(output)
     BatchRun(prepare(Request([dataset]), settings, journal), settings, journal).execute(workforce)
 

@@ -152,15 +152,13 @@ def command(
     from kcfcli.core.jobs.batch.run import BatchRun, Workforce
     from kcfcli.core.jobs.batch.selection import Selection, Shard
     from kcfcli.core.jobs.batch.settings import BatchSettings
-    from kcfcli.core.threads import usable_cores
 
     if not inputs and listing is None:
         raise click.UsageError("Name a folder of videos, or give --list FILE.")
     if bbox and bbox_file:
         raise click.UsageError("Give --bbox or --bbox-file, not both.")
-    if scheduler and (output is None or cores):
-        flag = "-j" if cores else "-o -"
-        raise click.UsageError(f"{flag} is for this machine's cores; drop it or --scheduler.")
+    if scheduler and output is None:
+        raise click.UsageError("-o - streams from this machine only; drop it or --scheduler.")
     if context.meta.get("debug"):
         logging.getLogger("kcfcli").setLevel(logging.DEBUG)
 
@@ -172,6 +170,10 @@ def command(
         names=not no_names,
         **per_video,
     )
+    if people and not (scheduler or dry_run):
+        from kcfcli.core.people.detector import check_installed
+
+        check_installed()
     if codebook:
         settings = with_codebook(settings, codebook)
     selection = Selection(include, exclude, Shard() if shard is None else Shard.parse(shard))
@@ -185,9 +187,9 @@ def command(
         log.info("%d to do, %d already done.", len(plan.tasks), len(plan.settled))
         return
 
-    with video_progress(len(plan.tasks), to_stdout=settings.stream) as progress:
+    with _video_progress(len(plan.tasks), to_stdout=settings.stream) as progress:
         run = BatchRun(plan, settings, journal, progress, selection.shard.count)
-        run.execute(Workforce(cores or usable_cores(), scheduler, stall_timeout))
+        run.execute(Workforce(cores, scheduler, stall_timeout))
     counts = [f"{run.statuses[status]} {status}" for status in STATUSES if run.statuses[status]]
     resumed = f" ({len(plan.settled)} already done)" if plan.settled else ""
     log.info("%s%s. See %s.", ", ".join(counts) or "No videos", resumed, settings.output / REPORT)
@@ -195,7 +197,7 @@ def command(
 
 
 @contextmanager
-def video_progress(total: int, to_stdout: bool = False) -> Iterator[Callable[[float], Any] | None]:
+def _video_progress(total: int, to_stdout: bool = False) -> Iterator[Callable[[float], Any] | None]:
     """Give a callback for the videos done, which draws a bar if there is a terminal free for it."""
     if not total or not sys.stderr.isatty() or (to_stdout and sys.stdout.isatty()):
         yield None

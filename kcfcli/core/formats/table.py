@@ -25,6 +25,8 @@ _NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.I
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _TWO_CELLS = re.compile(r"[^\s,;][\s,;]+[^\s,;]")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
+# More than the csv module quotes: some spreadsheets would start a cell, and so a formula, at ;.
+_SPLITS_CELLS = re.compile(r'[,;"\t\r\n]')
 
 
 class Row(NamedTuple):
@@ -160,6 +162,12 @@ def guard_formula(text: str, *, path: bool = False) -> str:
     if not _FORMULA.match(text):
         return text
     return ("./" if path else "'") + text
+
+
+def csv_cell(text: str, *, path: bool = False) -> str:
+    """A user's text as it goes between commas: guarded, and quoted if a reader might split it."""
+    cell = guard_formula(text, path=path)
+    return '"' + cell.replace('"', '""') + '"' if _SPLITS_CELLS.search(cell) else cell
 
 
 def unguard_formula(cell: str, *, path: bool = False) -> str:

@@ -93,7 +93,7 @@ def test_odd_names_work_and_none_becomes_a_formula(unbroken):
     for name in names:
         shutil.copy("d/c.mov", f"=odd/{name}.mov")
     kcf("batch", "=odd")
-    kcf("batch", "=odd", "--pipe", COPY)
+    kcf("batch", "=odd", "--pipe", "sh -c 'cat > {}.in'")
     assert statuses() == {f"./=odd/{name}.mov": "ok" for name in names}
     assert outputs() == {
         f"=odd/{name}.mov{suffix}": unbroken["d/c.mov.features.txt"]

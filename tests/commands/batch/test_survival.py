@@ -21,7 +21,7 @@ from tests.batch import (
     to_do,
     writer_under,
 )
-from tests.running import wait_until
+from tests.running import refusal, wait_until
 
 pytestmark = [
     pytest.mark.usefixtures("_dataset"),
@@ -101,6 +101,16 @@ def test_a_lost_worker_fails_only_its_video(start, unbroken, number, reason):
     assert reason in read_report()[LONG]["message"]
     assert outputs() == {name: data for name, data in unbroken.items() if LONG not in name}
     assert to_do("d") == [LONG]
+
+
+def test_the_same_run_twice_at_once_is_refused(start, unbroken):
+    first = start(*KCF, "batch", "d", "-j", "1")
+    worker = wait_until(lambda: writer_under(first))
+    worker.suspend()
+    assert "Another kcf batch is at work" in refusal("batch", "d")
+    worker.resume()
+    assert first.wait() == 0
+    assert outputs() == unbroken
 
 
 @pytest.mark.parametrize("number", ["SIGTERM", "SIGKILL"])

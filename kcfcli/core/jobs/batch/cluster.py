@@ -30,9 +30,9 @@ log = logging.getLogger(__name__)
 
 
 class Cluster:
-    """A connection to a Dask scheduler, used as a `WorkerPool` is."""
+    """A connection to a Dask scheduler, used as a `WorkerPool` is. `cores` limits its share."""
 
-    def __init__(self, address: str, stall_seconds: float) -> None:
+    def __init__(self, address: str, cores: int | None, stall_seconds: float) -> None:
         try:
             import distributed
         except ImportError as error:
@@ -42,6 +42,7 @@ class Cluster:
         if not log.isEnabledFor(logging.DEBUG):  # It logs tracebacks of errors that it raises too.
             logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self._address = address
+        self._cores = cores
         self._stall_seconds = stall_seconds
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS)
@@ -75,7 +76,7 @@ class Cluster:
                     log.info("Waiting for a Dask worker to join %s.", self._address)
                 if watch:
                     watch([])
-            room = TASKS_A_THREAD * (threads or 1) - len(running)
+            room = (self._cores or TASKS_A_THREAD * (threads or 1)) - len(running)
             for item in islice(waiting, max(room, 0)):
                 task = _Task(function, item, self._stall_seconds)
                 future = self._client.submit(_run_isolated, task, pure=False)

@@ -26,7 +26,7 @@ class Forecast:
         self._next = min(2 * expected, self._free) if fits else 2 * expected
         log.log(
             logging.INFO if fits else logging.WARNING,
-            "The output is heading for about %s, %s the disk has %s free. %s",
+            "The output is heading for about %s, %s the disk has %s free.%s",
             _size(expected),
             "and" if fits else "but",
             _size(self._free),

@@ -1,6 +1,6 @@
 """What has been done in an output folder, kept so that a run can end at any moment.
 
-Each run appends to a file of its own in `.kcf/`, so runs on many machines need no lock. A line
+Each run appends to a file of its own in `.kcf/`, so shards never wait for one another. A line
 is a JSON `Record`, and a video's latest record counts. A line cut short is passed over.
 """
 
@@ -95,16 +95,26 @@ class Journal:
         self._origins[name] = (moment, self._run)
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Allow `add` within the block, and then mark this run as ended."""
+    def writing(self, scope: str) -> Iterator[None]:
+        """Allow `add` within the block, and then mark this run as ended.
+
+        A second run of the same `scope` is refused meanwhile, as each would spoil the other's work.
+        """
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
+            lock = (self.folder / f"{scope}.lock").open("ab")
         except OSError as error:
             raise KcfError(
                 f"Can't write to {self.folder.parent}: {error.strerror}; name another with -o."
             ) from error
         try:
-            yield
+            with lock:
+                if _is_taken(lock):
+                    raise KcfError(
+                        f"Another kcf batch is at work on these videos in {self.folder.parent};"
+                        " wait for it, or split the work with --shard."
+                    )
+                yield
         finally:
             if self._file is not None:
                 with suppress(OSError, KcfError):  # `add` has already failed for the same reason.
@@ -139,3 +149,14 @@ class Journal:
                 }
                 self.records[name] = Record(source, tuple(stamp), result and Result(*result), made)
                 self._origins[name] = (moment, run)
+
+
+def _is_taken(lock: BinaryIO) -> bool:
+    """Lock a file until it is closed, where that can be done. Return whether another has it."""
+    try:
+        import fcntl
+
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (ImportError, OSError) as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,31 +1,31 @@
 """Decide what each video needs: only the outputs that are missing or stale."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.jobs.batch.discovery import Video, absolute, stamp
 from kcfcli.core.jobs.batch.journal import Product, Record, Result
 from kcfcli.core.jobs.batch.settings import PIPE, RENDER, STREAM, VECTOR, BatchSettings
 from kcfcli.core.jobs.batch.task import Task, file_size
-
-if TYPE_CHECKING:
-    from kcfcli.core.tracking.targets import Mark
+from kcfcli.core.tracking.box import Mark
 
 NO_BOX = Result("empty", message="no box to track")
 
 
 @dataclass
 class Plan:
-    """The tasks of a run, and the records of the videos that need none."""
+    """The tasks of a run, and the records of the videos that need none.
 
+    Attributes:
+        scope: A digest that is the same for runs that choose their videos in the same way.
+    """
+
+    scope: str
     tasks: list[Task] = field(default_factory=list)
     settled: dict[str, Record] = field(default_factory=dict)
 
@@ -35,10 +35,11 @@ def make_plan(
     marks: Mapping[str, tuple[Mark, ...]],
     settings: BatchSettings,
     records: Mapping[str, Record],
-    force: bool = False,
+    force: bool,
+    choice: str,
 ) -> Plan:
-    """Plan a run over `videos`, whose `marks` from the command line are by name."""
-    plan, recipes, output = Plan(), _Recipes(settings), absolute(settings.output)
+    """Plan a run over `videos`, which `choice` describes, with their `marks` by name."""
+    plan, recipes, output = Plan(_digest(choice)), _Recipes(settings), absolute(settings.output)
     for video in videos:
         given, state = marks.get(video.name, ()), stamp(video)
         wanted = recipes.of(video, state, given)

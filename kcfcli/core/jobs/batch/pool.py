@@ -6,8 +6,8 @@ import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any, Self, TypeVar
 
@@ -22,6 +22,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 TICK_SECONDS = 0.25
+MOST_TRIES = 3
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class _Task:
     item: Any
     slot: int
     began: float = field(default_factory=time.monotonic)
+    tries: int = 0
     beats: int = 0
     quiet_seconds: float = 0.0
 
@@ -54,9 +56,10 @@ class WorkerPool:
         # Spawned, because a fork would copy the state of our libraries' threads without them.
         context: Any = multiprocessing.get_context("spawn")
         self._pulses = context.RawArray(Pulse, self._workers)
-        self._pool = ProcessPool(
-            self._workers, initializer=worker.start, initargs=(self._pulses,), context=context
+        self._new_pool = partial(
+            ProcessPool, self._workers, 0, worker.start, (self._pulses,), context
         )
+        self._pool = self._new_pool()
 
     def __enter__(self) -> Self:
         return self
@@ -86,6 +89,9 @@ class WorkerPool:
         self._fill(running, function, waiting)
         while running:
             done, _ = wait(running, TICK_SECONDS, FIRST_COMPLETED)
+            if not self._pool.active:
+                self._restart(running, function)
+                continue
             self._pass_on_notices()
             for future in done:
                 task = running.pop(future)
@@ -107,7 +113,24 @@ class WorkerPool:
         for rank, task in enumerate(tasks):
             self._pulses[task.slot].share = len(range(rank, self._cores, len(tasks)))
         for task in new:
-            running[self._pool.schedule(worker.attempt, (function, task.item, task.slot))] = task
+            running[self._schedule(function, task)] = task
+
+    def _schedule(self, function: Any, task: _Task) -> Future[Any]:
+        task.tries += 1
+        if task.tries > MOST_TRIES:
+            raise KcfError("The worker processes die as they start; try a smaller -j.")
+        try:
+            return self._pool.schedule(worker.attempt, (function, task.item, task.slot))
+        except RuntimeError:
+            return Future()  # The pool has given up, so `_restart` will schedule it again.
+
+    def _restart(self, running: dict[Any, _Task], function: Any) -> None:
+        """Replace the pool. pebble gives up if a worker dies while no task is running."""
+        self.close()
+        self._pool = self._new_pool()
+        tasks = list(running.values())
+        running.clear()
+        running.update({self._schedule(function, task): task for task in tasks})
 
     def _stop_stalled(self, running: dict[Any, _Task]) -> None:
         # Counting ticks and not the clock's time spares a run that was suspended, as by Ctrl-Z.
@@ -133,8 +156,6 @@ class WorkerPool:
                 return future.result()
             except ProcessExpired as error:
                 reason = _explain_exit(error.exitcode)
-            except BrokenProcessPool as error:
-                raise KcfError("The worker processes can't start; try a smaller -j.") from error
         return Attempt(error=reason, seconds=time.monotonic() - task.began)
 
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.atomic import check_outputs
-from kcfcli.core.jobs.batch.discovery import Video, find_named, find_videos
+from kcfcli.core.jobs.batch.discovery import Video, absolute, find_named, find_videos
 from kcfcli.core.jobs.batch.journal import Journal
 from kcfcli.core.jobs.batch.listing import read_listing
 from kcfcli.core.jobs.batch.plan import Plan, make_plan, refuse_shared_outputs
 from kcfcli.core.jobs.batch.report import REPORT, check_replaceable
 from kcfcli.core.jobs.batch.selection import Selection
 from kcfcli.core.jobs.batch.settings import BatchSettings, CodebookFile
+from kcfcli.core.jobs.batch.targets import assign_marks
 from kcfcli.core.jobs.recognition.recipe import Recipe, recipe_of
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.video.names import VIDEO_SUFFIXES
@@ -48,11 +49,7 @@ def prepare(request: Request, settings: BatchSettings, journal: Journal) -> Plan
         )
     refuse_shared_outputs(videos, any_case=_ignores_case(settings.output))
 
-    marks = {}
-    if request.boxes or request.box_file:
-        from kcfcli.core.jobs.batch.targets import assign_marks
-
-        marks = assign_marks(found, request.boxes, request.box_file, settings.span.start)
+    marks = assign_marks(found, request.boxes, request.box_file, settings.span.start)
     needs_boxes = "--only boxes" if settings.only == "boxes" else "--inside" * settings.inside
     if needs_boxes and not any(marks.get(video.name) or video.box_files for video in videos):
         raise OptionError(
@@ -60,7 +57,9 @@ def prepare(request: Request, settings: BatchSettings, journal: Journal) -> Plan
             " clip.bbox.txt beside clip.mp4."
         )
     ours = (video for video in videos if request.selection.shard.holds(video.name))
-    return make_plan(ours, marks, settings, journal.records, request.force)
+    places = sorted(absolute(path) for path in (*request.inputs, request.listing) if path)
+    choice = repr((places, request.selection))
+    return make_plan(ours, marks, settings, journal.records, request.force, choice)
 
 
 def with_codebook(settings: BatchSettings, path: Path) -> BatchSettings:

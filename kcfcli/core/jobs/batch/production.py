@@ -45,7 +45,7 @@ from kcfcli.core.jobs.outputs import (
 from kcfcli.core.jobs.recognition.vectors import VectorOutput
 from kcfcli.core.jobs.render import RenderOutput
 from kcfcli.core.jobs.video_job import Outcome, VideoJob, run_job
-from kcfcli.core.tracking.targets import Mark
+from kcfcli.core.tracking.box import Mark
 
 # Counting frames, or reaching -S, may decode a whole video before the first sign of progress.
 SLOWEST_BYTES_A_SECOND = 500_000

@@ -5,14 +5,11 @@ from pathlib import Path
 
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.atomic import atomic_write
-from kcfcli.core.formats.table import guard_formula
+from kcfcli.core.formats.table import csv_cell
 from kcfcli.core.jobs.batch.journal import Journal, Result
 
 REPORT = "report.csv"
 HEADER = "video,status,frames,trajectories,seconds,message\n"
-
-# More than the csv module quotes: some spreadsheets would start a cell, and so a formula, at ;.
-_SPLITS_CELLS = re.compile(r'[,;"\t\r\n]')
 
 
 def write_report(journal: Journal, path: Path) -> None:
@@ -41,9 +38,5 @@ def check_replaceable(path: Path) -> None:
 
 def _row(name: str, result: Result) -> str:
     frames, trajectories = ("" if n is None else n for n in (result.frames, result.trajectories))
-    video, message = _cell(guard_formula(name, path=True)), _cell(guard_formula(result.message))
+    video, message = csv_cell(name, path=True), csv_cell(result.message)
     return f"{video},{result.status},{frames},{trajectories},{result.seconds:.2f},{message}\n"
-
-
-def _cell(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if _SPLITS_CELLS.search(text) else text

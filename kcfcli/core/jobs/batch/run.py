@@ -17,24 +17,26 @@ from kcfcli.core.jobs.batch.report import REPORT, write_report
 from kcfcli.core.jobs.batch.settings import STALL_SECONDS, STREAM, BatchSettings
 from kcfcli.core.jobs.batch.task import Delivery, Task, file_size, perform
 from kcfcli.core.jobs.batch.worker import Attempt
+from kcfcli.core.threads import usable_cores
 
 REPORT_SECONDS = 30
+LONG_SHARE = 0.01  # of all the bytes to read
 FULL_DISK_FAILURES = 3  # One long video may fill a disk that has room for all the others.
 
 log = logging.getLogger(__name__)
 
 
 class Workforce(NamedTuple):
-    """Where tasks run: on a Dask scheduler's workers, or else on this machine's cores."""
+    """Where tasks run: on a Dask scheduler's workers, or else here; on `cores` or all there are."""
 
-    cores: int
+    cores: int | None = None
     scheduler: str | None = None
     stall_seconds: float = STALL_SECONDS
 
     def open(self, at_once: int) -> WorkerPool | Cluster:
         if self.scheduler:
-            return Cluster(self.scheduler, self.stall_seconds)
-        return WorkerPool(self.cores, at_once, self.stall_seconds)
+            return Cluster(self.scheduler, self.cores, self.stall_seconds)
+        return WorkerPool(self.cores or usable_cores(), at_once, self.stall_seconds)
 
 
 class BatchRun:
@@ -69,7 +71,7 @@ class BatchRun:
         """Run the tasks, and write the report however that ends."""
         journal, report = self._journal, self._settings.output / REPORT
         try:
-            with journal.writing():
+            with journal.writing(self._plan.scope):
                 for name, record in self._plan.settled.items():
                     if journal.records.get(name) != record:
                         journal.add(name, record)
@@ -83,12 +85,10 @@ class BatchRun:
         journal.prune()
 
     def _run_tasks(self, workforce: Workforce) -> None:
-        is_text = self._settings.features.endswith((".txt", ".csv"))
-        advice = "--feature-format txt.gz or npy needs under half of that; " * is_text
-        self._forecast = Forecast(self._settings.output, advice + "--codebook stores no features.")
+        self._forecast = Forecast(self._settings.output, _advice(self._settings))
         tasks, at_once = self._plan.tasks, 1  # A stream is in order, with all cores on one video.
         if not self._settings.stream:
-            tasks, at_once = _long_ones_first(tasks, workforce.cores), len(tasks)
+            tasks, at_once = _long_ones_first(tasks), len(tasks)
         try:
             with workforce.open(at_once) as workers:
                 for task, attempt in workers.run(perform, self._claimed(tasks), self._watch):
@@ -108,6 +108,8 @@ class BatchRun:
         delivery = attempt.value or Delivery(Result("failed", message=attempt.error), {})
         if attempt.value is None:
             task.discard_draft()
+            if self._settings.stream:  # It may have died within a line, which mustn't hide a name.
+                print(flush=True)
         if delivery.reader_left:
             raise BrokenPipeError
         result = _result(task, delivery.result, attempt)
@@ -150,10 +152,19 @@ class BatchRun:
             self._reported = time.monotonic()
 
 
-def _long_ones_first(tasks: list[Task], cores: int) -> list[Task]:
+def _long_ones_first(tasks: list[Task]) -> list[Task]:
     """Bring forward the videos that are so long that they might end well after the rest."""
-    long = sum(task.stamp[0] for task in tasks) / (10 * cores)
+    long = sum(task.stamp[0] for task in tasks) * LONG_SHARE
     return sorted(tasks, key=lambda task: -max(task.stamp[0], long))
+
+
+def _advice(settings: BatchSettings) -> str:
+    """How to need less room."""
+    if settings.features not in settings.extracted:
+        return ""
+    if settings.features.endswith((".txt", ".csv")):
+        return " --feature-format npy needs under half of that, and --codebook stores no features."
+    return " --codebook stores no features."
 
 
 def _result(task: Task, result: Result, attempt: Attempt[Delivery]) -> Result:

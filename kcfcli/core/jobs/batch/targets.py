@@ -7,8 +7,7 @@ from pathlib import Path, PurePath
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.boxes import MarkFile, marks_at, read_marks
 from kcfcli.core.jobs.batch.discovery import Video
-from kcfcli.core.tracking.box import Box
-from kcfcli.core.tracking.targets import Mark
+from kcfcli.core.tracking.box import Box, Mark
 
 MOST_NAMED = 10
 

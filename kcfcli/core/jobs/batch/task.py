@@ -1,22 +1,18 @@
 """One video's share of a batch run, as it travels to a worker and back."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kcfcli.core.formats.atomic import PARTIAL_GLOB
 from kcfcli.core.jobs.batch.discovery import Video
 from kcfcli.core.jobs.batch.journal import Result
 from kcfcli.core.jobs.batch.settings import BatchSettings
-
-if TYPE_CHECKING:
-    from kcfcli.core.jobs.batch.worker import Pulse
-    from kcfcli.core.tracking.targets import Mark
+from kcfcli.core.jobs.batch.worker import Pulse
+from kcfcli.core.tracking.box import Mark
 
 
 class Task(NamedTuple):

@@ -7,7 +7,7 @@ from kcfcli.core.jobs.batch.forecast import Forecast
 
 def test_it_speaks_of_a_large_output_once_and_again_when_it_outgrows_the_disk(monkeypatch, caplog):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=50e9))
-    forecast = Forecast("out", "Advice.")
+    forecast = Forecast("out", " Advice.")
     with caplog.at_level(logging.INFO):
         for written, fraction in [(0, 0), (1e6, 0.01), (0.8e9, 0.02), (4.5e9, 0.1), (12e9, 0.2)]:
             forecast.update(written, fraction)

@@ -15,7 +15,7 @@ def record(frames):
 
 def run(folder, **records):
     journal = Journal(folder)
-    with journal.writing():
+    with journal.writing("all"):
         for name, frames in records.items():
             journal.add(name, record(frames))
     return journal
@@ -39,7 +39,7 @@ def test_the_later_run_counts_though_its_clock_is_behind(tmp_path, monkeypatch):
 
 def test_only_ended_runs_with_nothing_left_to_say_are_pruned(tmp_path):
     live = Journal(tmp_path)
-    with live.writing():
+    with live.writing("some"):
         live.add("a", record(0))
         run(tmp_path, a=1)
         run(tmp_path, a=2, b=2)

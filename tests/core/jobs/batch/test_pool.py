@@ -91,3 +91,13 @@ def test_progress_is_seen_while_a_task_runs():
     with WorkerPool(1) as pool:
         list(pool.run(behave, ["slow"], seen.extend))
     assert any(item == "slow" and 0 < fraction < 1 for item, fraction in seen)
+
+
+@pytest.mark.parametrize("pause", [0, 0.5])
+def test_a_worker_killed_between_tasks_fails_none(pause):
+    with WorkerPool(1) as pool:
+        [(_, first)] = pool.run(behave, ["well"])
+        os.kill(first.value, signal.SIGKILL)
+        time.sleep(pause)
+        [(_, second)] = pool.run(behave, ["well"])
+    assert second.value not in (None, first.value)
