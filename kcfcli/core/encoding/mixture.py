@@ -50,7 +50,7 @@ class Mixture:
         variances = self.variances.astype(np.float64)
         peaks = np.log2(np.maximum(self.weights, NEGLIGIBLE), dtype=np.float64)
         peaks -= np.log2(2 * np.pi * variances).sum(1) / 2
-        slopes = np.sqrt(np.log2(np.e) / (2 * variances))
+        slopes = np.sqrt(1 / (2 * np.log(2) * variances))
         lines = lane_padded(np.stack([slopes.T, -(slopes * self.means).T], axis=1))
         by_block = lines.reshape(len(lines), 2, -1, LANES).transpose(2, 0, 1, 3)
         peaks = lane_padded(np.where(self.used, peaks, NEVER), NEVER)
