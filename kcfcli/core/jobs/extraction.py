@@ -12,13 +12,12 @@ from kcfcli.core.formats.boxes import read_boxes
 from kcfcli.core.formats.people import read_people
 from kcfcli.core.jobs.outputs import Setup
 from kcfcli.core.jobs.people import PeopleFinder
-from kcfcli.core.jobs.settings import Detection
+from kcfcli.core.jobs.settings import Detection, Threads
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.trajectories.extractor import Frame, Step, extract
 from kcfcli.core.video.resizing import resized
 from kcfcli.core.video.source import Picture
 
-Threads = int | Callable[[], int]
 # Pairs each picture with its people, given a number of threads.
 WithPeople = Callable[[Iterable[Picture], Threads], Iterable[tuple[Picture, Sequence[Box] | None]]]
 

@@ -1,5 +1,6 @@
 """The options of a run over one video, apart from those of the algorithms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from kcfcli.core.errors import OptionError
@@ -7,6 +8,8 @@ from kcfcli.core.errors import OptionError
 BOX_FORMATS = ("csv", "mot", "otb")
 MAX_THREADS = 256
 MAX_DETECTION_GAP = 100
+
+Threads = int | Callable[[], int]  # a function, for a number that may grow during the run
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.jobs.outputs import Output, Setup, Sink
 from kcfcli.core.jobs.people import PeopleFinder
 from kcfcli.core.jobs.sampling import Sampler
-from kcfcli.core.jobs.settings import Detection, Sampling, Span
+from kcfcli.core.jobs.settings import Detection, Sampling, Span, Threads
 from kcfcli.core.tracking import tracker
 from kcfcli.core.tracking.box import Result, check_placement
 from kcfcli.core.tracking.settings import TrackerSettings
@@ -42,7 +42,6 @@ class VideoJob:
         trajectories: What to extract, or None for nothing.
         people: A person-box file, or how to detect people, to keep out of the camera's motion.
         inside: A box file; only trajectories within its boxes are kept.
-        threads: A number, or a function that gives it, for a number that may grow during the run.
     """
 
     video: Path | Source
@@ -55,7 +54,7 @@ class VideoJob:
     sampling: Sampling = field(default_factory=Sampling)
     people: Path | Detection | None = None
     inside: Path | None = None
-    threads: int | Callable[[], int] = 1
+    threads: Threads = 1
 
     def __post_init__(self) -> None:
         if self.people is not None and self.trajectories and not self.trajectories.stabilize:

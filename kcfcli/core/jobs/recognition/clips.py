@@ -13,6 +13,7 @@ from kcfcli.core.formats.features.reader import read_clips, starts_as_features
 from kcfcli.core.jobs.batch.discovery import Video, find_videos, mirror_name
 from kcfcli.core.jobs.outputs import RowOutput
 from kcfcli.core.jobs.recognition.recipe import Recipe
+from kcfcli.core.jobs.settings import Threads
 from kcfcli.core.jobs.video_job import Outcome, Progress, VideoJob, run_job
 
 VECTOR_SUFFIX = ".fv.npy"
@@ -62,7 +63,7 @@ def read_clip(
     clip: Clip,
     recipe: Recipe,
     receive: Receive,
-    threads: int | Callable[[], int] = 1,
+    threads: Threads = 1,
     progress: Progress | None = None,
     *,
     several: bool = False,
