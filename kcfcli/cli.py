@@ -11,18 +11,19 @@ from typing import Any
 import click
 
 from kcfcli import commands
+from kcfcli.commands.running import FAILED, INTERRUPTED, WRONG_USAGE
 from kcfcli.core.errors import OptionError, describe
 
-FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
-
-# Each of these libraries starts a thread a core when it loads. We run our own threads, and
-# raise a library's count, with threadpoolctl, only where that pays.
-THREAD_VARIABLES = (
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-)
+LIBRARY_DEFAULTS = {
+    # Each of these libraries starts a thread a core when it loads. We run our own threads, and
+    # raise a library's count, with threadpoolctl, only where that pays.
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # We report a bad image or a missing camera ourselves.
+    "OPENCV_LOG_LEVEL": "SILENT",
+}
 
 log = logging.getLogger("kcfcli")
 
@@ -30,7 +31,15 @@ log = logging.getLogger("kcfcli")
 class MessageHandler(logging.Handler):
     """Prints messages on standard error, above any progress bar."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._notes: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.INFO:  # This process and a worker may have the same news.
+            if record.getMessage() in self._notes:
+                return
+            self._notes.add(record.getMessage())
         label = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         line = f"kcf: {label}{record.getMessage()}"
         if "tqdm" in sys.modules:
@@ -127,8 +136,8 @@ def cli() -> None:
 
 def main() -> None:
     """Run `kcf` as a program."""
-    for variable in THREAD_VARIABLES:
-        os.environ.setdefault(variable, "1")
+    for variable, value in LIBRARY_DEFAULTS.items():
+        os.environ.setdefault(variable, value)
     # A scheduler's SIGTERM then removes partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     cli(prog_name="kcf")

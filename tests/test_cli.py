@@ -1,12 +1,13 @@
+import logging
 import signal
 import sys
 
 import pytest
 
-from kcfcli.cli import cli
+from kcfcli.cli import MessageHandler, cli
 from kcfcli.core.errors import KcfError
 from tests.running import refusal, run, start, wait_until
-from tests.synthetic import small_scene, write_video
+from tests.synthetic import small_scene, write_images, write_video
 
 HEAVY = {"numpy", "numba", "cv2", "av", "pandas", "sklearn", "tqdm"}
 
@@ -24,9 +25,12 @@ def test_help_loads_no_heavy_library():
     assert not HEAVY & set(modules.split())
 
 
-@pytest.mark.parametrize("name", cli.list_commands(None))
+SUBCOMMANDS = [f"classify {name}" for name in cli.get_command(None, "classify").commands]
+
+
+@pytest.mark.parametrize("name", cli.list_commands(None) + SUBCOMMANDS)
 def test_every_command_has_an_example(name):
-    assert f"  kcf {name} " in run(name, "-h").stdout
+    assert f"  kcf {name} " in run(*name.split(), "-h").stdout
 
 
 def test_version():
@@ -56,6 +60,22 @@ def test_a_fault_of_ours_is_one_line(monkeypatch):
     (line,) = run("trajectories", "clip.mp4", status=1).stderr.splitlines()
     assert "ZeroDivisionError" in line
     assert "--debug" in line
+
+
+def test_news_from_a_worker_is_not_repeated_by_its_parent(capsys):
+    handler = MessageHandler()
+    for name in ("kcfcli.core.jobs.batch.pool", "kcfcli.core.compiled"):
+        news = {"name": name, "levelno": logging.INFO, "msg": "Compiling"}
+        handler.handle(logging.makeLogRecord(news))
+    assert capsys.readouterr().err == "kcf: Compiling\n"
+
+
+def test_a_library_adds_nothing_to_our_message(tmp_path):
+    frame = write_images(tmp_path, small_scene(1), "{}.bmp") / "1.bmp"
+    frame.write_bytes(frame.read_bytes()[:200])
+    assert start("trajectories", tmp_path).communicate()[1].splitlines() == [
+        f"kcf: error: {frame} is not an image, or is damaged; give a JPEG or PNG file."
+    ]
 
 
 def test_a_closed_pipe_ends_the_command_quietly(clip):

@@ -3,21 +3,19 @@
 import gc
 import logging
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
 from kcfcli.commands import options
-from kcfcli.commands.running import DAMAGED
+from kcfcli.commands.progress import video_progress
+from kcfcli.commands.running import DAMAGED, FAILED
 from kcfcli.core.formats.features.kinds import FEATURE_FORMATS
 from kcfcli.core.jobs.batch.settings import DEFAULT_OUTPUT, STALL_SECONDS
-from kcfcli.core.jobs.settings import MAX_THREADS, Detection
+from kcfcli.core.jobs.settings import Detection
 from kcfcli.core.tracking.box import Box
 
-FAILED = 1
 STATUSES = ("ok", "empty", "damaged", "failed")
 
 log = logging.getLogger(__name__)
@@ -44,15 +42,7 @@ def _switch(flag: str, help: str) -> options.Decorator:
     help="Feed each video's feature lines to a command. {} is its output path less the suffix.",
 )
 @_switch("--no-names", "With -o -, leave out the line `# NAME` before each video.")
-@click.option(
-    "-j",
-    "--jobs",
-    "--threads",
-    "cores",
-    type=click.IntRange(1, MAX_THREADS),
-    metavar="N",
-    help="Cores to use in all; all of them by default.",
-)
+@options.jobs_option()
 @click.option("--only", type=click.Choice(["boxes", "features"]), help="Leave the other out.")
 @click.option(
     "--feature-format",
@@ -170,10 +160,6 @@ def command(
         names=not no_names,
         **per_video,
     )
-    if people and not (scheduler or dry_run):
-        from kcfcli.core.people.detector import check_installed
-
-        check_installed()
     if codebook:
         settings = with_codebook(settings, codebook)
     selection = Selection(include, exclude, Shard() if shard is None else Shard.parse(shard))
@@ -187,25 +173,14 @@ def command(
         log.info("%d to do, %d already done.", len(plan.tasks), len(plan.settled))
         return
 
-    with _video_progress(len(plan.tasks), to_stdout=settings.stream) as progress:
+    if people and plan.tasks and not scheduler:
+        from kcfcli.core.people.detector import Detector
+
+        Detector(detection.model)  # One download, or one refusal, and not one for each worker.
+    with video_progress(to_stdout=settings.stream) as progress:
         run = BatchRun(plan, settings, journal, progress, selection.shard.count)
         run.execute(Workforce(cores, scheduler, stall_timeout))
     counts = [f"{run.statuses[status]} {status}" for status in STATUSES if run.statuses[status]]
     resumed = f" ({len(plan.settled)} already done)" if plan.settled else ""
     log.info("%s%s. See %s.", ", ".join(counts) or "No videos", resumed, settings.output / REPORT)
     context.exit(FAILED if run.statuses["failed"] else DAMAGED if run.statuses["damaged"] else 0)
-
-
-@contextmanager
-def _video_progress(total: int, to_stdout: bool = False) -> Iterator[Callable[[float], Any] | None]:
-    """Give a callback for the videos done, which draws a bar if there is a terminal free for it."""
-    if not total or not sys.stderr.isatty() or (to_stdout and sys.stdout.isatty()):
-        yield None
-        return
-    from tqdm import tqdm
-
-    layout = "{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}<{remaining}]"
-    with tqdm(
-        total=total, bar_format=layout, leave=False, dynamic_ncols=True, smoothing=0, miniters=0
-    ) as bar:
-        yield lambda done: bar.update(done - bar.n)

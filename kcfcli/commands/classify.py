@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kcfcli.commands import options, recognition
+from kcfcli.commands.progress import clip_progress
 from kcfcli.commands.running import DAMAGED
 from kcfcli.core.encoding.settings import ClassifierSettings, CodebookSettings, Grid, VectorSettings
 from kcfcli.core.errors import KcfError
@@ -83,11 +84,12 @@ def train(output: Path | None, resources: Resources, **choices: Any) -> None:
     from kcfcli.core.formats.atomic import open_output
     from kcfcli.core.formats.model import write_model
     from kcfcli.core.jobs.recognition.classify import train_model
+    from kcfcli.core.jobs.recognition.runner import open_runner
 
     dataset, recipe, training = _prepare(output, resources, **choices)
     with (
         open_output(output) as stream,
-        recognition.running_over(dataset.clips, recipe, resources) as runner,
+        open_runner(dataset.clips, recipe, resources, clip_progress) as runner,
     ):
         write_model(stream, train_model(runner, dataset, training))
     if runner.had_trouble or not dataset.is_whole:
@@ -116,12 +118,13 @@ def predict(
     from kcfcli.core.formats.predictions import write_predictions
     from kcfcli.core.jobs.recognition.classify import predict_clips
     from kcfcli.core.jobs.recognition.clips import find_clips
+    from kcfcli.core.jobs.recognition.runner import open_runner
 
     model, clips = load_model(model_file), find_clips(inputs, resources.cache)
     check_outputs([output], [model_file, *(clip.path for clip in clips)])
     with (
         open_output(output) as stream,
-        recognition.running_over(clips, recipe_of(model.stored), resources) as runner,
+        open_runner(clips, recipe_of(model.stored), resources, clip_progress) as runner,
     ):
         write_predictions(stream, model.classifier.classes, predict_clips(runner, model))
     if runner.failed:
@@ -159,6 +162,7 @@ def crossval(folds: int | None, output: Path | None, resources: Resources, **cho
     from kcfcli.core.formats.atomic import atomic_write
     from kcfcli.core.formats.predictions import accuracy, confusion_table, write_predictions
     from kcfcli.core.jobs.recognition.classify import cross_validate
+    from kcfcli.core.jobs.recognition.runner import open_runner
 
     if output == Path("-"):
         raise click.UsageError("Standard output takes the accuracy; give -o a file's name.")
@@ -166,7 +170,7 @@ def crossval(folds: int | None, output: Path | None, resources: Resources, **cho
     parts, classes = dataset.folds(folds, choices["fitting"].seed), sorted(set(dataset.labels))
     with (
         atomic_write(output) if output else nullcontext() as stream,
-        recognition.running_over(dataset.clips, recipe, resources) as runner,
+        open_runner(dataset.clips, recipe, resources, clip_progress) as runner,
     ):
         results = cross_validate(runner, dataset, parts, training)
         if stream:

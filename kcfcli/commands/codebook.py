@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from kcfcli.commands import options, recognition
+from kcfcli.commands.progress import clip_progress
 from kcfcli.commands.running import DAMAGED
 from kcfcli.core.encoding.settings import CodebookSettings, WindowSettings
 from kcfcli.core.jobs.recognition.settings import Resources
@@ -71,6 +72,7 @@ def command(
     from kcfcli.core.jobs.recognition.clips import find_clips
     from kcfcli.core.jobs.recognition.codebooks import fit_codebooks, fit_windows
     from kcfcli.core.jobs.recognition.recipe import Recipe
+    from kcfcli.core.jobs.recognition.runner import open_runner
 
     if window is None and window_values != WindowSettings.values:
         raise click.UsageError("--window-values needs --window.")
@@ -87,7 +89,7 @@ def command(
         codebook, windows, troubled = from_dtfv and read_dtfv(*from_dtfv, trajectories), None, False
         if clips:
             recipe, everyone = Recipe(trajectories, sampling), [range(len(clips))]
-            with recognition.running_over(clips, recipe, resources) as runner:
+            with open_runner(clips, recipe, resources, clip_progress) as runner:
                 if codebook is None:
                     names, again = descriptors or DESCRIPTORS, windowing is not None
                     [codebook] = fit_codebooks(runner, everyone, fitting, names, again=again)

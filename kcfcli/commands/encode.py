@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from kcfcli.commands import options, recognition
-from kcfcli.commands.running import finish, frame_progress
+from kcfcli.commands.progress import frame_progress
+from kcfcli.commands.running import finish
 from kcfcli.core.encoding.settings import MAX_FRAMES, WHOLE, Grid
 
 

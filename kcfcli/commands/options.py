@@ -215,6 +215,20 @@ threads_option = click.option(
 )
 
 
+def jobs_option(**details: Any) -> Decorator:
+    """Return -j, for a command on many videos."""
+    return click.option(
+        "-j",
+        "--jobs",
+        "--threads",
+        "cores",
+        type=click.IntRange(1, MAX_THREADS),
+        metavar="N",
+        help="Cores to use in all; all of them by default. The output is the same for any number.",
+        **details,
+    )
+
+
 def output_option(help: str) -> Decorator:
     """Return -o, which gives None for standard output."""
     return click.option("-o", "--output", type=OUTPUT, metavar="FILE", help=help)

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from kcfcli.commands import options
-from kcfcli.commands.running import check_files, finish, frame_progress
+from kcfcli.commands.progress import frame_progress
+from kcfcli.commands.running import check_files, finish
 from kcfcli.core.jobs.settings import Detection
 
 

@@ -1,11 +1,4 @@
-"""What `codebook`, `encode` and `classify` share: options, and running over many clips."""
-
-from __future__ import annotations
-
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+"""The options that `codebook`, `encode` and `classify` share."""
 
 import click
 
@@ -13,12 +6,6 @@ from kcfcli.commands import options
 from kcfcli.commands.options import field_option, gathered
 from kcfcli.core.encoding.settings import WHOLE, CodebookSettings, parse_descriptors, parse_pyramid
 from kcfcli.core.jobs.recognition.settings import Resources
-from kcfcli.core.jobs.settings import MAX_THREADS
-
-if TYPE_CHECKING:
-    from kcfcli.core.jobs.recognition.clips import Clip
-    from kcfcli.core.jobs.recognition.recipe import Recipe
-    from kcfcli.core.jobs.recognition.runner import Runner
 
 
 def _fitting_number(name: str, *flags: str, help: str) -> options.Decorator:
@@ -37,16 +24,7 @@ fitting_options = gathered(
 resource_options = gathered(
     "resources",
     Resources,
-    click.option(
-        "-j",
-        "--jobs",
-        "--threads",
-        "cores",
-        type=click.IntRange(1, MAX_THREADS),
-        callback=options.threads_or_cores,
-        metavar="N",
-        help="Cores to use; all of them by default. The result is the same for any number.",
-    ),
+    options.jobs_option(callback=options.threads_or_cores),
     click.option(
         "--cache",
         type=options.INPUT,
@@ -74,18 +52,3 @@ pyramid_option = click.option(
     metavar="GRIDS",
     help="Encode each cell of these grids (across x down x in time), as in 1x1x1,1x3x1,1x1x2.",
 )
-
-
-@contextmanager
-def running_over(clips: Sequence[Clip], recipe: Recipe, resources: Resources) -> Iterator[Runner]:
-    """Give a runner that shows its progress on a terminal."""
-    from tqdm import tqdm
-
-    from kcfcli.core.jobs.recognition.runner import open_runner
-
-    def meter(results: Iterable[Any], stage: str, total: int) -> Iterable[Any]:
-        hidden = not sys.stderr.isatty()
-        return tqdm(results, stage, total, leave=False, unit=" clips", disable=hidden)
-
-    with open_runner(clips, recipe, resources, meter) as runner:
-        yield runner

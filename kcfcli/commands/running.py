@@ -1,20 +1,18 @@
-"""Showing a one-video job's progress and outcome."""
+"""How a command begins and ends: the check of its files, and its exit status."""
 
 from __future__ import annotations
 
 import logging
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 if TYPE_CHECKING:
-    from kcfcli.core.jobs.video_job import Outcome, Progress
+    from kcfcli.core.jobs.video_job import Outcome
 
-DAMAGED = 3
+FAILED, WRONG_USAGE, DAMAGED, INTERRUPTED = 1, 2, 3, 130
 
 log = logging.getLogger(__name__)
 
@@ -28,23 +26,6 @@ def check_files(
 
     frames = numbered_images(video) if video and any(o and o.exists() for o in outputs) else []
     check_outputs(outputs, [video, *frames, *inputs])
-
-
-@contextmanager
-def frame_progress(to_stdout: bool = False) -> Iterator[Progress | None]:
-    """Give a callback that draws a bar on a terminal, unless results are printed there."""
-    if not sys.stderr.isatty() or (to_stdout and sys.stdout.isatty()):
-        yield None
-        return
-    from tqdm import tqdm
-
-    with tqdm(unit=" frames", leave=False, delay=0.5, dynamic_ncols=True) as bar:
-
-        def advance(done: int, total: int | None) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield advance
 
 
 def finish(video: object, outcome: Outcome) -> None:

@@ -1,7 +1,5 @@
 """`kcf score`: compare tracked boxes with the truth."""
 
-import csv
-import io
 from pathlib import Path
 
 import click
@@ -29,7 +27,7 @@ def command(boxes: Path, truth: Path, id: str | None, as_csv: bool, output: Path
       kcf score kcf-out/otb otb --csv
     """
     from kcfcli.core.formats.atomic import check_outputs, open_output
-    from kcfcli.core.formats.table import guard_formula
+    from kcfcli.core.formats.spreadsheet import csv_cell
     from kcfcli.core.jobs.scoring import mean_of, pair_files, score_pair
 
     pairs = pair_files(boxes, truth)
@@ -37,18 +35,17 @@ def command(boxes: Path, truth: Path, id: str | None, as_csv: bool, output: Path
     scored = [row for pair in pairs for row in score_pair(pair, id)]
     if len(scored) > 1:
         scored.append(("mean", mean_of([scores for _, scores in scored])))
-    text = io.StringIO()
     if as_csv or output:
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(HEADER)
-        for name, (frames, *figures) in scored:
-            writer.writerow(
-                [guard_formula(name, path=True), frames, *(f"{x:.4f}" for x in figures)]
-            )
+        lines = [",".join(HEADER)] + [
+            ",".join([csv_cell(name, path=True), str(frames), *(f"{x:.4f}" for x in figures)])
+            for name, (frames, *figures) in scored
+        ]
     else:
         rows = [(name, frames, *(f"{x:.3f}" for x in rest)) for name, (frames, *rest) in scored]
         width = max(len(HEADER[0]), *(len(name) for name, _ in scored))
-        for label, *cells in [HEADER, *rows]:
-            print(f"{label:{width}}", *(f"{cell:>9}" for cell in cells), file=text)
+        lines = [
+            f"{label:{width}}" + "".join(f" {cell:>9}" for cell in cells)
+            for label, *cells in [HEADER, *rows]
+        ]
     with open_output(output) as stream:
-        stream.write(text.getvalue().encode(errors="surrogateescape"))
+        stream.writelines(f"{line}\n".encode(errors="surrogateescape") for line in lines)

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import click
 
 from kcfcli.commands import options
-from kcfcli.commands.running import check_files, finish, frame_progress
+from kcfcli.commands.progress import frame_progress
+from kcfcli.commands.running import check_files, finish
 from kcfcli.core.jobs.settings import Span
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.settings import TrackerSettings

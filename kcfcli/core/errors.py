@@ -9,6 +9,11 @@ class OptionError(KcfError, ValueError):
     """An option that is malformed, impossible or past a limit. The command exits with status 2."""
 
 
+def unreadable(path: object, error: OSError, remedy: str = "") -> KcfError:
+    """Return the error for an input that the system won't open."""
+    return KcfError(f"Can't read {path}: {error.strerror}. {remedy}".rstrip())
+
+
 def describe(error: BaseException) -> str:
     """Return the line that a user sees for an error."""
     if isinstance(error, KcfError):

@@ -59,6 +59,11 @@ def test_lengths_that_cant_be_lined_up_are_refused(files, boxes):
     assert "and the truth 2" in refusal("score", "b.csv", "t.txt")
 
 
+def test_a_name_is_no_formula_in_any_spreadsheet(files):
+    files({"=a;=1.txt": [HIT], "t.txt": [HIT]})
+    assert '\n"./=a;=1.txt",1,' in run("score", "=a;=1.txt", "t.txt", "--csv").stdout
+
+
 def test_several_targets(files):
     both = numbered([HIT], id="a") + numbered([MISS], id="b")
     files({"b.csv": both, "t.csv": both.replace(MISS, HIT), "t.txt": [MISS]})

@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.errors import KcfError, unreadable
 
 VERSION = 1
 
@@ -33,7 +33,7 @@ def open_archive(path: Path, kinds: tuple[str, ...]) -> Iterator[tuple[Header, A
     try:
         stream = path.open("rb")
     except OSError as error:
-        raise KcfError(f"Can't read {path}: {error.strerror}.") from error
+        raise unreadable(path, error) from error
     try:
         with stream, NpzFile(stream, allow_pickle=False) as arrays:
             header = json.loads(str(arrays["header"]))

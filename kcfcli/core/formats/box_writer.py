@@ -1,10 +1,9 @@
 """Tracked boxes out, as CSV, MOTChallenge text or OTB lines."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import BinaryIO
 
-from kcfcli.core.formats.table import guard_formula
+from kcfcli.core.formats.spreadsheet import csv_cell
 from kcfcli.core.tracking.box import Result
 
 CSV_COLUMNS = ("frame", "time", "id", "x", "y", "w", "h", "score", "status")
@@ -30,7 +29,7 @@ class BoxWriter:
     def _csv(self, frame: int, time: float | None, id: str, result: Result) -> str:
         seconds = "" if time is None else f"{time:.4f}"
         box = _numbers(*result.box)
-        return f"{frame},{seconds},{_cell(id)},{box},{result.score:.4f},{result.status}\n"
+        return f"{frame},{seconds},{csv_cell(id)},{box},{result.score:.4f},{result.status}\n"
 
     def _mot(self, frame: int, time: float | None, id: str, result: Result) -> str:
         if result.status == "lost":
@@ -45,12 +44,3 @@ class BoxWriter:
 
 def _numbers(x: float, y: float, w: float, h: float) -> str:
     return f"{x:z.2f},{y:z.2f},{w:.2f},{h:.2f}"
-
-
-@cache
-def _cell(text: str) -> str:
-    """Semicolons and tabs are quoted too, since spreadsheets in some locales split on them."""
-    text = guard_formula(text)
-    if any(character in text for character in ',;"\t\r\n'):
-        return '"' + text.replace('"', '""') + '"'
-    return text

@@ -10,7 +10,8 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.formats.table import Row, Table, read_table, unguard_formula
+from kcfcli.core.formats.spreadsheet import unguarded
+from kcfcli.core.formats.table import Row, Table, read_table
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.targets import Mark
 
@@ -122,20 +123,24 @@ class BoxFile:
 
 
 class MarkFile(BoxFile):
-    """The boxes that start and correct tracks. A row with no frame applies at frame `start`."""
+    """The boxes that start and correct tracks. A row with no frame applies at frame `start`.
+
+    Attributes:
+        notes: What the user should know of the parts that go unused.
+    """
 
     def __init__(self, table: Table, start: int) -> None:
         super().__init__(table)
         self._start = start
+        self.notes: list[str] = []
         if not table.header and len(table.rows) > 1:
-            log.info(
-                "%s: only its first row is used, as the starting box. For several targets, put"
-                " the header x,y,w,h above them.",
-                table.path,
+            self.notes.append(
+                f"{table.path}: only its first row is used, as the starting box. For several"
+                " targets, put the header x,y,w,h above them."
             )
             del self._entries[None][1:]
         if ignored := [name for name in table.header if name and name not in COLUMNS]:
-            log.info("%s: ignoring the columns %s.", table.path, ", ".join(ignored))
+            self.notes.append(f"{table.path}: ignoring the columns {', '.join(ignored)}.")
         self._marks = {name: tuple(self._marks_in(rows)) for name, rows in self._entries.items()}
 
     def marks(self, name: str | None = None) -> tuple[Mark, ...]:
@@ -166,9 +171,12 @@ class MarkFile(BoxFile):
                 raise self.table.error(entry.line, str(error)) from None
 
 
-def read_marks(path: Path, start: int = 0) -> MarkFile:
-    """Read the boxes to track from."""
-    return MarkFile(read_table(path, COLUMNS), start)
+def read_marks(path: Path, start: int = 0, level: int = logging.INFO) -> MarkFile:
+    """Read the boxes to track from, and log at `level` what goes unused."""
+    file = MarkFile(read_table(path, COLUMNS), start)
+    for note in file.notes:
+        log.log(level, "%s", note)
+    return file
 
 
 def marks_at(frame: int, boxes: Iterable[Box]) -> tuple[Mark, ...]:
@@ -201,7 +209,7 @@ def _named_entries(table: Table) -> Iterator[Entry]:
         frame = table.integer(row, "frame") if table.text(row, "frame") else None
         if frame is not None and frame < 0:
             raise table.error(row.line, f"frame is {frame}; frames count from 0.")
-        id, status = unguard_formula(table.text(row, "id")), table.text(row, "status")
+        id, status = unguarded(table.text(row, "id")), table.text(row, "status")
         yield Entry(row.line, _video(table, row), id, frame, box, status.lower() == "lost")
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.formats.table import Row, Table, read_table, read_text, unguard_formula
+from kcfcli.core.formats.spreadsheet import unguarded
+from kcfcli.core.formats.table import Row, Table, read_table, read_text
 
 COLUMNS = {
     "path": ("path", "video", "file", "filename", "clip"),
@@ -92,7 +93,7 @@ def _columns(table: Table) -> dict[str, str | int]:
 
 
 def _label(table: Table, row: Row, columns: dict[str, str | int]) -> Label:
-    cells = {name: unguard_formula(table.text(row, column)) for name, column in columns.items()}
+    cells = {name: unguarded(table.text(row, column)) for name, column in columns.items()}
     for name, cell in cells.items():
         if not cell and name != "group":
             raise table.error(row.line, f"the {name} is empty; fill it in, or remove the row.")

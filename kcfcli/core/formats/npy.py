@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import DTypeLike
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.errors import KcfError, unreadable
 
 
 class NpyWriter:
@@ -47,7 +47,7 @@ def open_npy(path: Path) -> np.memmap:
     try:
         return npy.open_memmap(path, mode="r")
     except OSError as error:
-        raise KcfError(f"Can't read {path}: {error.strerror}.") from error
+        raise unreadable(path, error) from error
     except (ValueError, SyntaxError, TokenError) as error:
         raise KcfError(f"{path} is cut short, or is not a NumPy array file.") from error
 

@@ -1,12 +1,10 @@
 """Predictions as a CSV of scores, and as a confusion table."""
 
-import csv
-import io
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO, NamedTuple
 
-from kcfcli.core.formats.table import guard_formula
+from kcfcli.core.formats.spreadsheet import csv_cell
 
 MOST_NAMED_COLUMNS = 12
 
@@ -26,13 +24,11 @@ class Prediction(NamedTuple):
 def write_predictions(
     stream: BinaryIO, classes: Sequence[str], predictions: Iterable[Prediction]
 ) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["video", "label", *map(guard_formula, classes)])
+    rows = [["video", "label", *map(csv_cell, classes)]]
     for each in predictions:
         scores = (f"{each.scores[name]:.6f}" if name in each.scores else "" for name in classes)
-        writer.writerow([guard_formula(each.name, path=True), guard_formula(each.label), *scores])
-    stream.write(text.getvalue().encode(errors="surrogateescape"))
+        rows.append([csv_cell(each.name, path=True), csv_cell(each.label), *scores])
+    stream.writelines((",".join(row) + "\n").encode(errors="surrogateescape") for row in rows)
 
 
 def confusion_table(classes: Sequence[str], pairs: Sequence[tuple[str, str]]) -> str:

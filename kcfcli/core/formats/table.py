@@ -1,4 +1,4 @@
-"""Tables as people save them, and user text that stays text in a spreadsheet.
+"""Tables as people save them.
 
 Cells may be split by commas, semicolons, tabs or spaces, and quoted. A byte-order mark, any line
 ending, empty rows and titles above the table change nothing.
@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.errors import KcfError, unreadable
 
 MAX_BYTES = 100_000_000
 SEPARATORS = ("\t", ";", ",", " ")  # the first wins a tie: names hold spaces more often than tabs
@@ -24,9 +24,6 @@ SAMPLE_ROWS = 50
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _TWO_CELLS = re.compile(r"[^\s,;][\s,;]+[^\s,;]")
-_FORMULA = re.compile(r"'*\s*[=+\-@]")
-# More than the csv module quotes: some spreadsheets would start a cell, and so a formula, at ;.
-_SPLITS_CELLS = re.compile(r'[,;"\t\r\n]')
 
 
 class Row(NamedTuple):
@@ -144,7 +141,7 @@ def read_text(path: Path) -> str:
         with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
             text = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise KcfError(f"Can't read {path}: {error.strerror}.") from error
+        raise unreadable(path, error) from error
     if len(text) > MAX_BYTES:
         raise KcfError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB; split it.")
     if "\0" in text:
@@ -155,25 +152,6 @@ def read_text(path: Path) -> str:
 def is_number(cell: str) -> bool:
     """Whether a cell is a number with either decimal mark, NaN and infinity included."""
     return _NUMBER.fullmatch(cell) is not None
-
-
-def guard_formula(text: str, *, path: bool = False) -> str:
-    """Text for a CSV cell that no spreadsheet will run: ' goes before it, or ./ before a path."""
-    if not _FORMULA.match(text):
-        return text
-    return ("./" if path else "'") + text
-
-
-def csv_cell(text: str, *, path: bool = False) -> str:
-    """A user's text as it goes between commas: guarded, and quoted if a reader might split it."""
-    cell = guard_formula(text, path=path)
-    return '"' + cell.replace('"', '""') + '"' if _SPLITS_CELLS.search(cell) else cell
-
-
-def unguard_formula(cell: str, *, path: bool = False) -> str:
-    """The text that `guard_formula` was given."""
-    text = cell.removeprefix("./" if path else "'")
-    return text if _FORMULA.match(text) else cell
 
 
 def _split(text: str, separator: str) -> Iterator[Row]:

@@ -91,7 +91,7 @@ def _needing_tk() -> Iterator[None]:
         ) from error
 
 
-def _window(purpose: str, source: Source, keys: str) -> Window:
+def _window(purpose: str, source: Source, keys: Iterable[str]) -> Window:
     from tkinter import TclError
 
     from kcfcli.core.view.window import Window

@@ -21,7 +21,7 @@ class Detector:
     """A model with a "person" class. Threads may share it."""
 
     def __init__(self, model: str) -> None:
-        check_installed()
+        _check_installed()
         import torch
         import transformers
 
@@ -78,7 +78,7 @@ def load_detector(model: str) -> Detector:
     return Detector(model)
 
 
-def check_installed() -> None:
+def _check_installed() -> None:
     """Say how to install the extra, if it is missing."""
     if not all(map(importlib.util.find_spec, PACKAGES)):
         raise KcfError(

@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.video.images import quiet_opencv
 from kcfcli.core.video.source import Picture, Source
 
 PATIENCE = 10.0  # seconds without a frame before the camera counts as gone
@@ -25,9 +24,8 @@ class Camera(Source):
     is_live = True
 
     def __init__(self, index: int) -> None:
-        with quiet_opencv():
-            self._device = cv2.VideoCapture(index)
-            is_read, image = self._device.read()
+        self._device = cv2.VideoCapture(index)
+        is_read, image = self._device.read()
         if not is_read:
             self._device.release()
             raise KcfError(

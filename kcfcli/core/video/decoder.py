@@ -8,7 +8,7 @@ import av
 import av.logging
 from av.stream import Discard, Disposition
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.errors import KcfError, unreadable
 from kcfcli.core.video.source import check_size
 
 # Formats that hold their own data. Playlists (hls, concat, dash) and name patterns (image2)
@@ -45,7 +45,7 @@ class Decoder:
                     metadata_errors="replace",
                 )
         except OSError as error:
-            raise KcfError(f"Can't read {path}: {error.strerror}.") from error
+            raise unreadable(path, error) from error
         except av.FFmpegError as error:
             raise KcfError(
                 f"{path} is not a video file, or has lost its index (an unfinished download or"

@@ -1,13 +1,13 @@
 """Frames from a folder of numbered images."""
 
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.errors import KcfError, unreadable
 from kcfcli.core.video.names import numbered_images
 from kcfcli.core.video.source import Picture, Source, up_to
 
@@ -44,20 +44,10 @@ def read_image(path: Path) -> np.ndarray:
     try:
         data = np.fromfile(path, np.uint8)  # cv2.imread can't open every name
     except OSError as error:
-        raise KcfError(f"Can't read {path}: {error.strerror}.") from error
+        raise unreadable(path, error) from error
     image = None
-    with quiet_opencv(), suppress(cv2.error):
+    with suppress(cv2.error):
         image = cv2.imdecode(data, cv2.IMREAD_COLOR)
     if image is None:
         raise KcfError(f"{path} is not an image, or is damaged; give a JPEG or PNG file.")
     return image
-
-
-@contextmanager
-def quiet_opencv() -> Iterator[None]:
-    """Keep OpenCV's own log off standard error, where we report the failure ourselves."""
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    try:
-        yield
-    finally:
-        cv2.utils.logging.setLogLevel(level)

@@ -3,7 +3,7 @@
 import stat
 from pathlib import Path
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.errors import KcfError, unreadable
 from kcfcli.core.video.file import VideoFile
 from kcfcli.core.video.images import ImageFolder
 from kcfcli.core.video.source import Source
@@ -16,8 +16,8 @@ def open_video(path: Path) -> Source:
         if stat.S_ISDIR(status.st_mode):
             return ImageFolder(path)
     except OSError as error:
-        remedy = " Only local files are read; download it first." if ":/" in str(path) else ""
-        raise KcfError(f"Can't read {path}: {error.strerror}.{remedy}") from error
+        remedy = "Only local files are read; download it first." if ":/" in str(path) else ""
+        raise unreadable(path, error, remedy) from error
     if not stat.S_ISREG(status.st_mode):
         raise KcfError(f"{path} is a pipe or a device; save the video to a file first.")
     if status.st_size == 0:

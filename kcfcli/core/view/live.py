@@ -15,8 +15,12 @@ from kcfcli.core.video.source import Picture
 from kcfcli.core.view.window import Window
 
 KEYS = (
-    "Space: pause.  \u2192: one frame.  Drag over a box: correct it.  Drag elsewhere: add a target."
-    "  Shift-drag: move a lost or the nearest target there.  q: stop and keep the rows."
+    "Space: pause.",
+    "\u2192: one frame.",
+    "Drag over a box: correct it.",
+    "Drag elsewhere: add a target.",
+    "Shift-drag: move a lost or the nearest target there.",
+    "q: stop and keep the rows.",
 )
 POLL = 0.005  # seconds
 RATE_FRAMES = 30  # over which the rate shown is measured

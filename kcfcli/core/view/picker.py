@@ -11,8 +11,11 @@ from kcfcli.core.tracking.targets import Mark
 from kcfcli.core.view.window import Window
 
 KEYS = (
-    "Drag: add a target.  \u2190 \u2192: one frame (ten with Shift).  Backspace: undo."
-    "  Enter: track.  Esc: cancel."
+    "Drag: add a target.",
+    "\u2190 \u2192: one frame (ten with Shift).",
+    "Backspace: undo.",
+    "Enter: track.",
+    "Esc: cancel.",
 )
 POLL = 0.01  # seconds
 

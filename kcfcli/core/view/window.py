@@ -1,7 +1,7 @@
 """A Tk window that shows frames and lets the user drag boxes on them."""
 
 import tkinter as tk
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Self
 
 import cv2
@@ -24,7 +24,7 @@ class Window:
         is_open: False once the user has asked to close the window.
     """
 
-    def __init__(self, title: str, size: Size, keys: str) -> None:
+    def __init__(self, title: str, size: Size, keys: Iterable[str]) -> None:
         self.root = tk.Tk(className="kcf")
         self.root.title(title.encode(errors="replace").decode())
         self.root.resizable(False, False)
@@ -51,7 +51,8 @@ class Window:
         self._canvas.bind("<ButtonPress-1>", self._press)
         self._canvas.bind("<B1-Motion>", self._move)
         self._canvas.bind("<ButtonRelease-1>", self._release)
-        hints = tk.Label(self.root, text=keys, wraplength=max(width, 420), justify="left")
+        text = "   ".join(key.replace(" ", "\N{NO-BREAK SPACE}") for key in keys)
+        hints = tk.Label(self.root, text=text, wraplength=max(width, 420), justify="left")
         hints.configure(foreground="gray35")
         hints.pack(side="bottom", anchor="w", padx=4)
         self._status = tk.Label(self.root, anchor="w", width=1)
@@ -68,7 +69,7 @@ class Window:
     def is_dragging(self) -> bool:
         return self._anchor is not None
 
-    def bind(self, action: Callable[[], object], *keys: str) -> None:
+    def bind(self, action: Callable[[], object], *keys: Iterable[str]) -> None:
         """Run an action on any of these keys."""
         for key in keys:
             self.root.bind(f"<{key}>", lambda _: action())

@@ -105,12 +105,19 @@ def test_odd_names_work_and_none_becomes_a_formula(unbroken):
     assert listed == b"".join(sorted(os.fsencode(f"=odd/{name}.mov\n") for name in names))
 
 
+def test_rows_unused_in_a_box_file_beside_a_video_are_reported():
+    Path("d/c.bbox.txt").write_text("9,9,30,30\n50,40,30,30\n")
+    kcf("batch", "d/c.mov", "--only", "boxes")
+    assert "only its first row is used" in read_report()["d/c.mov"]["message"]
+
+
 def test_an_image_folder_and_an_output_folder_inside_the_input():
     write_images(Path("otb/Ball/img"), small_scene())
     np.savetxt("otb/Ball/groundtruth_rect.txt", small_scene().boxes(), "%d", "\t")
     for _ in range(2):
         kcf("batch", "otb", "-o", "otb/out", "--render")
     assert statuses("otb/out") == {"otb/Ball": "ok"}
+    assert read_report("otb/out")["otb/Ball"]["message"] == ""
     suffixes = {".features.txt", ".boxes.csv", ".render.mp4"}
     assert set(outputs("otb/out")) == {f"otb/Ball{suffix}" for suffix in suffixes}
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats import table as tables
-from kcfcli.core.formats.table import csv_cell, guard_formula, read_table, unguard_formula
+from kcfcli.core.formats.table import read_table
 
 COLUMNS = {"video", "x", "y", "w", "h", "path", "label"}
 
@@ -136,16 +136,3 @@ def test_oversized_and_missing_files_are_refused(read, monkeypatch, tmp_path):
         read("1,2,3,4\n" * 2)
     with pytest.raises(KcfError, match=r"Can't read .*absent"):
         read_table(tmp_path / "absent.csv")
-
-
-@given(st.text("=+-@'\t a1"), st.booleans())
-def test_guarded_text_is_no_formula_and_comes_back(text, path):
-    cell = guard_formula(text, path=path)
-    assert not cell.lstrip().startswith(tuple("=+-@"))
-    assert unguard_formula(cell, path=path) == text
-
-
-@given(st.text('=a,;"\t\r\n', min_size=1), st.sampled_from(",;\t"))
-def test_a_cell_stays_one_cell_whatever_the_readers_separator(text, separator):
-    rows = csv.reader(io.StringIO(csv_cell(text), newline=""), delimiter=separator)
-    assert list(rows) == [[guard_formula(text)]]

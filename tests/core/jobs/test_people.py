@@ -46,6 +46,15 @@ def test_boxes_are_carried_between_detections(clip, detector, tmp_path):
     assert threaded.stdout == (tmp_path / "clip.bb").read_text()
 
 
+def test_someone_first_detected_late_is_tracked_back(clip, detector, tmp_path):
+    detect = detector.detect
+    detector.detect = lambda *image: detect(*image) * (detector.seen != [0])
+    run("people", clip, "--detect-every", 8, "-o", tmp_path / "clip.bb", "--threads", 1)
+    none, *frames = read_people(tmp_path / "clip.bb").by_frame.values()
+    assert none == []
+    assert overlaps(np.array([box for (box,) in frames]), SCENE.boxes()[1:]).min() > 0.8
+
+
 def test_auto_equals_the_file_that_people_writes(clip, detector, tmp_path):
     run("people", clip, "-o", tmp_path / "clip.bb")
     auto = run("trajectories", clip, "-H", "auto").stdout
@@ -53,7 +62,9 @@ def test_auto_equals_the_file_that_people_writes(clip, detector, tmp_path):
     assert auto != run("trajectories", clip).stdout
 
 
-@pytest.mark.parametrize("command", [["people"], ["trajectories", "-H", "auto"]])
+@pytest.mark.parametrize(
+    "command", [["people"], ["trajectories", "-H", "auto"], ["batch", "-H", "auto"]]
+)
 def test_without_the_extra_the_message_says_what_to_do(clip, monkeypatch, command):
     monkeypatch.setattr("kcfcli.core.people.detector.PACKAGES", ("no_such_package",))
     assert 'pip install ".[people]"' in refusal(*command, clip, "--people-model", "any")
@@ -65,8 +76,20 @@ needs_extra = pytest.mark.skipif(
 
 
 @needs_extra
-def test_a_folder_without_a_model_is_refused(clip, tmp_path):
-    assert "Can't load the detector" in refusal("people", clip, "--people-model", tmp_path)
+@pytest.mark.parametrize("command", [["people"], ["batch", "-H", "auto"]])
+def test_a_folder_without_a_model_is_refused(clip, tmp_path, command):
+    options = "--people-model", tmp_path, "-o", tmp_path / "out"
+    assert "Can't load the detector" in refusal(*command, clip, *options)
+    assert not any(tmp_path.iterdir())
+
+
+@needs_extra
+def test_batch_detects_people_as_the_single_command_does(reference, tmp_path):
+    street, span = reference / "data/trajectories/street_480p.avi", ("-E", 17, "--max-side", 320)
+    run("batch", street, "-H", "auto", *span, "-o", tmp_path)
+    made = (tmp_path / "trajectories/street_480p.avi.features.txt").read_text()
+    assert made == run("trajectories", street, "-H", "auto", *span).stdout
+    assert made != run("trajectories", street, *span).stdout
 
 
 @needs_extra

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.errors import unreadable
 from kcfcli.core.jobs.batch.settings import RENDER
 from kcfcli.core.video.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, numbered_images
 
@@ -53,7 +53,7 @@ def find_videos(
         try:
             path.stat()
         except OSError as error:
-            raise KcfError(f"Can't read {path}: {error.strerror}.") from error
+            raise unreadable(path, error) from error
         named.append((mirror_name(path), absolute(path)))
     return find_named(named, suffixes=suffixes, skip=skip)
 

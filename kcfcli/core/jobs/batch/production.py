@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import logging
 import math
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from kcfcli.core.formats.boxes import read_marks
 from kcfcli.core.formats.codebook import load_codebook
 from kcfcli.core.formats.features.writer import feature_writer
 from kcfcli.core.jobs.batch import worker
+from kcfcli.core.jobs.batch.discovery import OTB_TRUTH
 from kcfcli.core.jobs.batch.journal import Result
 from kcfcli.core.jobs.batch.pipe import Pipe, feeding
 from kcfcli.core.jobs.batch.settings import (
@@ -109,7 +111,10 @@ def _marks(task: Task) -> tuple[Mark, ...]:
         return task.marks
     if len(files) > 1:
         raise KcfError(f"Both {files[0]} and {files[1]} give its boxes; remove one.")
-    return read_marks(Path(files[0]), task.settings.span.start).marks_for(Path(task.video.path))
+    path = Path(files[0])
+    # Only warnings reach the report, and it is no news that OTB's truth has further rows.
+    level = logging.INFO if path.name.lower() == OTB_TRUTH else logging.WARNING
+    return read_marks(path, task.settings.span.start, level).marks_for(Path(task.video.path))
 
 
 def _track_beforehand(job: VideoJob, task: Task, pulse: Pulse) -> Path:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.atomic import atomic_write
-from kcfcli.core.formats.table import csv_cell
+from kcfcli.core.formats.spreadsheet import csv_cell
 from kcfcli.core.jobs.batch.journal import Journal, Result
 
 REPORT = "report.csv"

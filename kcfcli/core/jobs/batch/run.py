@@ -43,7 +43,7 @@ class BatchRun:
     """A plan at work.
 
     Args:
-        progress: Gets the number of tasks done, with a fraction for each one under way.
+        progress: Gets the tasks done, with a fraction for each under way, and their total.
         shards: How many runs share the report. The more, the less often each rewrites it.
 
     Attributes:
@@ -55,7 +55,7 @@ class BatchRun:
         plan: Plan,
         settings: BatchSettings,
         journal: Journal,
-        progress: Callable[[float], None] | None = None,
+        progress: Callable[[float, int], None] | None = None,
         shards: int = 1,
     ) -> None:
         self.statuses = Counter(row.result.status for row in plan.settled.values() if row.result)
@@ -142,7 +142,9 @@ class BatchRun:
 
     def _watch(self, running: list[tuple[Task, float]]) -> None:
         if self._progress:
-            self._progress(self._done + sum(fraction for _, fraction in running))
+            self._progress(
+                self._done + sum(fraction for _, fraction in running), len(self._plan.tasks)
+            )
         read = self._bytes_read + sum(task.stamp[0] * fraction for task, fraction in running)
         written = self._bytes_written + sum(task.draft_size() for task, _ in running)
         self._forecast.update(written, read / max(self._bytes_to_read, 1))
