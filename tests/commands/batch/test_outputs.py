@@ -208,6 +208,7 @@ def test_a_list_chooses_videos_and_a_missing_one_fails():
         ("d other/d", 2, "would share the outputs of d/c.mov"),
         ("d --include nothing", 1, "leave none of the 4 videos"),
         ("notes", 1, "No video"),
+        ("d --list other/d/c.mov", 1, "names no video"),
         ("d/b --only boxes", 2, "no video has one"),
         ("d --only boxes --points", 2, "--points needs trajectories"),
         ("d -o - --feature-format npy", 2, "plain text"),

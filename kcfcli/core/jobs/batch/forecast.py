@@ -16,11 +16,12 @@ class Forecast:
         self._free = shutil.disk_usage(output).free
         self._advice = advice
         self._next = min(NOTABLE_BYTES, self._free / 2)
+        self._evidence = self._next / 10  # A video's first frames give no lines, and so mislead.
 
     def update(self, written: int, fraction: float) -> None:
         """Take in that `written` bytes have come of this `fraction` of the input."""
         expected = written / fraction if fraction else 0
-        if expected <= self._next:
+        if expected <= self._next or written < self._evidence:
             return
         fits = expected < self._free
         self._next = min(2 * expected, self._free) if fits else 2 * expected

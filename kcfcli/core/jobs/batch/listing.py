@@ -6,10 +6,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
 
-from kcfcli.core.formats.table import read_text
+from kcfcli.core.formats.table import read_table, read_text
 from kcfcli.core.jobs.batch.discovery import absolute, mirror_name
 
 _HEADINGS = {"file", "filename", "name", "path", "video"}
+_HEADER_LINES = 5  # a title may come first
 _LINE = re.compile(r'(?:"[^"]*\n[^"]*"(?=,))?[^\n]+')  # report.csv quotes a name's line breaks
 _FIRST_CELL = re.compile(r'"((?:[^"]|"")*)"|(.*?\.\w+)[,;\s]|([^,;\t]*)')
 
@@ -23,7 +24,7 @@ def read_listing(path: Path, folders: Sequence[Path]) -> list[tuple[str, str]]:
     roots = {absolute(folder): mirror_name(folder) for folder in folders}
     bases = [*roots, *map(os.path.dirname, roots), os.getcwd(), absolute(path.parent)]
     entries: list[tuple[str, str]] = []
-    for line in _LINE.findall(read_text(path)):
+    for line in _lines(path):
         spellings = list(_spellings(line))
         if not line.strip(' \t,;"/\\') or (not entries and spellings[-1].lower() in _HEADINGS):
             continue
@@ -38,6 +39,18 @@ def read_listing(path: Path, folders: Sequence[Path]) -> list[tuple[str, str]]:
         base, place = found[0], absolute(found[1])
         entries.append((_name(place, roots, base), place))
     return entries
+
+
+def _lines(path: Path) -> list[str]:
+    """The file's lines; or, if a header puts the paths in a later column, that column."""
+    lines = _LINE.findall(read_text(path))
+    for line in lines[:_HEADER_LINES]:
+        names = [name.strip(' "').lower() for name in re.split("[,;\t]", line)]
+        column = next((name for name in names if name in _HEADINGS), names[0])
+        if column != names[0]:
+            table = read_table(path, names)
+            return [table.text(row, column) for row in table.rows]
+    return lines
 
 
 def _spellings(line: str) -> Iterator[str]:

@@ -78,7 +78,9 @@ def _discover(request: Request, output: Path) -> list[Video]:
     for folder in request.inputs:
         if not folder.is_dir():
             raise KcfError(f"{folder} is no folder; with --list, name the folders that it is for.")
-    return find_named(read_listing(request.listing, request.inputs), suffixes=suffixes, skip=output)
+    if not (listed := read_listing(request.listing, request.inputs)):
+        raise KcfError(f"{request.listing} names no video; give a path on each line.")
+    return find_named(listed, suffixes=suffixes, skip=output)
 
 
 def _ignores_case(output: Path) -> bool:

@@ -27,6 +27,8 @@ def listed(tmp_path, monkeypatch):
         "\ufeffVideos\r\n\r\n a\\x y.mp4 \r\n# a comment\r\n./b,1.avi",
         "a/x y.mp4 1\nb,1.avi 2\n",
         'video,status\nset/a/x y.mp4,failed\n,,\n"set/b,1.avi",failed\n',
+        'Clips\nLabel;Video\nrun;a\\x y.mp4\nwalk;"b,1.avi"\n',
+        ',path\n0,a/x y.mp4\n1,"b,1.avi"\n',
         "data/set/a/x y.mp4\ndata/set/b,1.avi\n",
     ],
 )
