@@ -33,6 +33,25 @@ def test_every_command_has_an_example(name):
     assert f"  kcf {name} " in run(*name.split(), "-h").stdout
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("track v.mp4 -o other.MP4", "--render"),
+        ("trajectories v.mp4 -o trails.png", "--render"),
+        ("track v.mp4 -o boxes.json", "end it in .csv, .txt"),
+        ("encode v.mp4 --codebook c.npz -o v.txt", "end it in .npy"),
+        ("classify train d -o model.pkl", "end it in .npz"),
+        ("classify crossval d -o -", "name a file"),
+    ],
+)
+def test_an_output_name_that_promises_other_content_is_refused(arguments, cause):
+    assert cause in refusal(*arguments.split(), status=2)
+
+
+def test_no_summary_of_a_command_is_cut_short():
+    assert "..." not in run("--help").stdout.partition("Commands:")[2]
+
+
 def test_version():
     assert run("--version").stdout.startswith("kcf 0.")
 

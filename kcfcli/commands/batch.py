@@ -25,12 +25,13 @@ def _switch(flag: str, help: str) -> options.Decorator:
     return click.option(flag, is_flag=True, help=help)
 
 
-@click.command("batch")
+@click.command("batch", short_help="Track and extract over whole folders of videos.")
 @click.argument("inputs", nargs=-1, type=options.INPUT, metavar="DIR...")
 @click.option(
     "-o",
     "--output",
-    type=options.OUTPUT,
+    type=options.INPUT,
+    callback=lambda _, __, path: None if path == Path("-") else path,
     default=DEFAULT_OUTPUT,
     show_default=True,
     metavar="OUTDIR",

@@ -68,10 +68,15 @@ def command() -> None:
 
 @command.command()
 @click.option(
-    "-o", "--output", type=options.OUTPUT, required=True, metavar="MODEL.npz", help="The model."
+    "-o",
+    "--output",
+    type=options.Output(".npz"),
+    required=True,
+    metavar="MODEL.npz",
+    help="The model.",
 )
 @_training_options
-def train(output: Path | None, resources: Resources, **choices: Any) -> None:
+def train(output: Path, resources: Resources, **choices: Any) -> None:
     """Train a model on labelled clips.
 
     DIR holds videos, feature files, or the vectors of `kcf batch --codebook`. Where the labels
@@ -133,7 +138,7 @@ def predict(
         click.get_current_context().exit(DAMAGED)
 
 
-@command.command()
+@command.command(short_help="Measure accuracy on held-out clips.")
 @click.option(
     "--folds",
     type=click.IntRange(2),
@@ -143,7 +148,7 @@ def predict(
 @click.option(
     "-o",
     "--output",
-    type=options.INPUT,
+    type=options.Output(*options.TEXT),
     metavar="FILE.csv",
     help="Also write each test clip's scores, as `predict` does.",
 )
@@ -164,8 +169,6 @@ def crossval(folds: int | None, output: Path | None, resources: Resources, **cho
     from kcfcli.core.jobs.recognition.classify import cross_validate
     from kcfcli.core.jobs.recognition.runner import open_runner
 
-    if output == Path("-"):
-        raise click.UsageError("Standard output takes the accuracy; give -o a file's name.")
     dataset, recipe, training = _prepare(output, resources, **choices)
     parts, classes = dataset.folds(folds, choices["fitting"].seed), sorted(set(dataset.labels))
     with (

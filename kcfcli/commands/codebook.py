@@ -16,7 +16,12 @@ from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
 @click.command("codebook")
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=options.INPUT)
 @click.option(
-    "-o", "--output", type=options.OUTPUT, required=True, metavar="FILE.npz", help="The codebook."
+    "-o",
+    "--output",
+    type=options.Output(".npz"),
+    required=True,
+    metavar="FILE.npz",
+    help="The codebook.",
 )
 @click.option(
     "--from-dtfv",
@@ -45,7 +50,7 @@ from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
 @recognition.resource_options
 def command(
     inputs: tuple[Path, ...],
-    output: Path | None,
+    output: Path,
     from_dtfv: tuple[Path, Path] | None,
     fitting: CodebookSettings,
     descriptors: tuple[str, ...] | None,
@@ -66,7 +71,7 @@ def command(
       kcf codebook train/ --max-side 320 -o codebook.npz
       kcf codebook --from-dtfv pca.lst gmm.lst -o codebook.npz
     """
-    from kcfcli.core.formats.atomic import check_outputs, open_output
+    from kcfcli.core.formats.atomic import atomic_write, check_outputs
     from kcfcli.core.formats.codebook import StoredCodebook, write_codebook
     from kcfcli.core.formats.dtfv import listed_files, read_dtfv
     from kcfcli.core.jobs.recognition.clips import find_clips
@@ -85,7 +90,7 @@ def command(
     sources = [file for listing in from_dtfv or () for file in (listing, *listed_files(listing))]
     check_outputs([output], [*sources, *(clip.path for clip in clips)])
 
-    with open_output(output) as stream:
+    with atomic_write(output) as stream:
         codebook, windows, troubled = from_dtfv and read_dtfv(*from_dtfv, trajectories), None, False
         if clips:
             recipe, everyone = Recipe(trajectories, sampling), [range(len(clips))]

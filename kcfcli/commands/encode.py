@@ -20,7 +20,7 @@ from kcfcli.core.encoding.settings import MAX_FRAMES, WHOLE, Grid
     metavar="FILE.npz",
     help="From `kcf codebook`, or a model from `kcf classify train`.",
 )
-@options.output_option("Write this .npy file in place of standard output.")
+@options.output_option("Write this .npy file in place of standard output.", (".npy",))
 @recognition.descriptors_option
 @recognition.pyramid_option
 @click.option(
@@ -65,8 +65,6 @@ def command(
         raise click.UsageError("--frames needs --per-frame.")
     if output is None and sys.stdout.isatty():
         raise click.UsageError("A vector is binary; give -o FILE.npy.")
-    if output and output.suffix.lower() in (".txt", ".csv", ".gz", ".npz", ".mat"):
-        raise click.UsageError(f"{output}: vectors are written as .npy; end the name so.")
     path = None if source == "-" else Path(source)
     check_outputs([output], [path, codebook])
     stored = load_codebook(codebook)

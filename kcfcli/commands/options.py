@@ -13,16 +13,39 @@ from kcfcli.core.jobs.settings import BOX_FORMATS, MAX_THREADS, Detection, Sampl
 from kcfcli.core.tracking import settings as tracking
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.trajectories.settings import KEYPOINTS, TrajectorySettings
+from kcfcli.core.video.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
+TEXT = (".csv", ".txt")
+DATA_ENDINGS = {*TEXT, ".gz", ".h5", ".json", ".mat", ".npy", ".npz", ".pkl", ".xlsx", ".zip"}
 
-class _Output(click.Path):
-    """A file to write. "-" is standard output, and becomes None."""
+
+class Output(click.Path):
+    """A file to write. An ending that promises other content, a video's above all, is refused.
+
+    Args:
+        endings: Those of DATA_ENDINGS that can be written.
+        stdout: Whether "-" may stand for standard output. It becomes None.
+    """
+
+    def __init__(self, *endings: str, stdout: bool = False) -> None:
+        super().__init__(path_type=Path, readable=False)
+        self._endings, self._stdout = endings, stdout
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return None if value == "-" else super().convert(value, param, ctx)
+        ending = Path(value).suffix.lower()
+        if value == "-":
+            if not self._stdout:
+                self.fail("this can't go to standard output; name a file.", param, ctx)
+            return None
+        if ending in VIDEO_SUFFIXES | IMAGE_SUFFIXES:
+            self.fail(f"{value} would hold data, and no picture; that takes --render.", param, ctx)
+        if ending in DATA_ENDINGS and ending not in self._endings:
+            usable = ", ".join(self._endings)
+            self.fail(f"{value} can't be written as {ending}; end it in {usable}.", param, ctx)
+        return super().convert(value, param, ctx)
 
 
 class _BoxType(click.ParamType):
@@ -41,7 +64,6 @@ class _BoxType(click.ParamType):
 
 # Whether a path exists is for its reader to say, with status 1 and the cause.
 INPUT = click.Path(path_type=Path, readable=False)
-OUTPUT = _Output(path_type=Path, readable=False)
 
 
 def stacked(*options: Decorator) -> Decorator:
@@ -229,9 +251,11 @@ def jobs_option(**details: Any) -> Decorator:
     )
 
 
-def output_option(help: str) -> Decorator:
+def output_option(help: str, endings: tuple[str, ...] = TEXT) -> Decorator:
     """Return -o, which gives None for standard output."""
-    return click.option("-o", "--output", type=OUTPUT, metavar="FILE", help=help)
+    return click.option(
+        "-o", "--output", type=Output(*endings, stdout=True), metavar="FILE", help=help
+    )
 
 
 def render_option(drawn: str) -> Decorator:

@@ -9,7 +9,7 @@ from kcfcli.commands import options
 HEADER = ("name", "frames", "auc", "precision", "overlap")
 
 
-@click.command("score")
+@click.command("score", short_help="Score tracked boxes against the truth.")
 @click.argument("boxes", type=options.INPUT)
 @click.argument("truth", type=options.INPUT)
 @click.option("--id", metavar="ID", help="Score only this target of BOXES.")

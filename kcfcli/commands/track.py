@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@click.command("track")
+@click.command("track", short_help="Track objects through a video, from their boxes.")
 @click.argument("video", type=options.INPUT, required=False)
 @click.option(
     "--camera", type=click.IntRange(0, 999), metavar="N", help="Read camera N in place of VIDEO."

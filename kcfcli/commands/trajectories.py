@@ -10,10 +10,14 @@ from kcfcli.commands.running import check_files, finish
 from kcfcli.core.jobs.settings import Detection, Sampling, Span
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
+TABLE = (*options.TEXT, ".npy")
 
-@click.command("trajectories")
+
+@click.command("trajectories", short_help="Extract improved dense trajectories from a video.")
 @click.argument("video", type=options.INPUT)
-@options.output_option("Write .txt, .txt.gz, .csv or .npy in place of standard output.")
+@options.output_option(
+    "Write .txt, .txt.gz, .csv or .npy in place of standard output.", (*TABLE, ".gz")
+)
 @options.span_options
 @options.trajectory_options
 @click.option(
@@ -34,13 +38,13 @@ from kcfcli.core.trajectories.settings import TrajectorySettings
 )
 @click.option(
     "--points",
-    type=options.INPUT,
+    type=options.Output(*TABLE),
     metavar="FILE",
     help="Also write each trajectory's points (.txt, .csv or .npy).",
 )
 @click.option(
     "--homographies",
-    type=options.INPUT,
+    type=options.Output(*TABLE),
     metavar="FILE",
     help="Also write each frame's camera motion (.txt, .csv or .npy).",
 )

@@ -79,6 +79,7 @@ def test_a_box_as_people_type_it(clip, text):
         ("--bbox 1,2,0,4", 2, "not a box"),
         ("--bbox a,b,c,d", 2, "not a box"),
         ("--bbox 1,1,nan,9", 2, "not a box"),
+        ("--bbox 0.1,0.2,0.3,0.3", 2, "give pixels"),
         ("--bbox 200,0,9,9", 2, "outside the 200x150 frame"),
         ("--bbox 1,1,9,9 --bbox 5,5,9,9 --box-format otb", 2, "one target"),
         ("--bbox 1,1,9,9 -S 5 -E 4", 2, "-E 4"),
@@ -101,7 +102,10 @@ def test_bad_input_leaves_no_output(clip, tmp_path, monkeypatch, arguments, stat
 
 def test_no_input_is_overwritten(clip, tmp_path):
     write_images(tmp_path / "img", [SCENE.frame(0)] * 2)
-    for video, *output in [(clip, "-o", clip), (tmp_path, "--render", tmp_path / "img/0002.png")]:
+    for video, *output in [
+        (clip, "--render", clip),
+        (tmp_path, "--render", tmp_path / "img/0002.png"),
+    ]:
         assert "is an input too" in refusal("track", video, bbox(FIRST[0]), *output, status=2)
     for _ in range(2):
         run("track", tmp_path, bbox(FIRST[0]), "--render", tmp_path / "sheet.png")

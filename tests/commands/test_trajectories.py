@@ -183,6 +183,7 @@ def test_an_empty_result_says_why(clip, tmp_path):
         ("--no-stabilize --homographies h.txt", 2, "--no-stabilize"),
         ("--points out.txt", 2, "two outputs"),
         ("--points points.txt.gz", 2, "points.txt.gz"),
+        ("--points -", 2, "name a file"),
         ("-H short.bb --points short.bb", 2, "is an input too"),
         ("-N 121", 1, "smaller than the 121-pixel patch"),
         ("--max-side 40", 1, "raise --max-side"),

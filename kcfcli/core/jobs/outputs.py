@@ -188,8 +188,6 @@ def _number_table(
 ) -> Iterator[Callable[[np.ndarray], None]]:
     """Give a function that writes rows as .npy, as .csv with a header, or else with tabs."""
     suffix = path.suffix.lower() if path else ""
-    if suffix in (".gz", ".npz"):
-        raise OptionError(f"{path}: this output can't be written so; use .txt, .csv or .npy.")
     with open_output(path) as stream:
         if suffix == ".npy":
             table = NpyWriter(stream, len(columns), dtype)

@@ -236,6 +236,8 @@ def _usable_marks(job: VideoJob, source: Source) -> list[Mark]:
         raise OptionError(f"{source.name}: its first box is at frame {first}; raise -E {end}.")
     for mark in marks:
         try:
+            if max(mark.box) <= 1 and min(mark.box.w, mark.box.h) < 1:
+                raise OptionError(f"The box {mark.box} is under a pixel; give pixels, not shares.")
             check_placement(mark.box, source.size[1], source.size[0])
         except OptionError as error:
             raise OptionError(f"{source.name}, frame {mark.frame}: {error}") from None

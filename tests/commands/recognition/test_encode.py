@@ -96,7 +96,7 @@ def test_bad_lines_leave_no_file(tmp_path, codebook, change, cause):
 
 
 def test_an_input_is_never_replaced(tmp_path, codebook):
-    path = save_rows(tmp_path / "clip.npy", ROWS)
+    path = save_rows(tmp_path / "clip.features", ROWS)
     assert "input too" in refusal("encode", path, "--codebook", codebook, "-o", path, status=2)
     assert "input too" in refusal("codebook", tmp_path, "-o", path, status=2)
 
