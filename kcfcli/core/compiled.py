@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching
+from numba.core import caching, compiler, compiler_machinery, lowering, typed_passes
 from numba.core.runtime import rtsys
 
 logger = logging.getLogger(__name__)
@@ -23,11 +23,6 @@ _CORE = Path(__file__).parent
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile an entry point that releases the GIL and works only in the arrays it is given."""
     return _cached(_compile(function, nogil=True, _nrt=False))
-
-
-def allocating_kernel(function: Callable[..., Any]) -> Any:
-    """Compile an entry point that may create arrays, at the price of reference counting."""
-    return _cached(_compile(function, nogil=True, _nrt=True))
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -43,7 +38,33 @@ def subroutine(function: Callable[..., Any]) -> Any:
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     # NumPy's error model drops the zero test from every division.
     options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
-    return numba.njit(function, **options)
+    return numba.njit(function, pipeline_class=_Compiler, **options)
+
+
+class _AlignedLower(lowering.Lower):
+    """Aligns the stack, or spilled vectors straddle cache lines and pages in some runs."""
+
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.function.attributes.alignstack = 64
+        self.function.attributes.add("nounwind")  # llvmlite passes over a set with no member.
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _AlignedLowering(typed_passes.NativeLowering):
+    _name = "aligned_lowering"
+    lowering_class = _AlignedLower
+
+
+class _Compiler(compiler.Compiler):
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [
+            (_AlignedLowering if step is typed_passes.NativeLowering else step, description)
+            for step, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
 
 
 def _cached(dispatcher: Any) -> Any:

@@ -3,7 +3,7 @@ import pytest
 
 from kcfcli.core import lanes
 from kcfcli.core.compiled import kernel
-from kcfcli.core.lanes import LANES, load, padded, store
+from kcfcli.core.lanes import LANES, filters, load, native, padded, store
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def arithmetic(given, out):
     store(out, 4, 0, lanes.floor(a) + lanes.rint(b))
     store(out, 5, 0, lanes.to_float((lanes.to_int(a) * 3 + lanes.lane_index() << 2 >> 1) & 255))
     store(out, 6, 0, lanes.reinterpret(lanes.reinterpret(a) & 0x7FFFFFFF))
-    return lanes.total(a), lanes.lowest(a), lanes.highest(lanes.to_int(a)), lanes.lane(a, 3)
+    return lanes.total(a), lanes.highest(lanes.to_int(a)), lanes.lane(a, 3)
 
 
 def test_arithmetic_matches_numpy(floats):
@@ -40,29 +40,29 @@ def test_arithmetic_matches_numpy(floats):
         abs(a),
     ]
     np.testing.assert_allclose(out, expected, rtol=1e-5)
-    np.testing.assert_allclose(reduced, [a.sum(), a.min(), int(a.max()), a[3]], rtol=1e-5)
+    np.testing.assert_allclose(reduced, [a.sum(), int(a.max()), a[3]], rtol=1e-5)
 
 
 @kernel
 def below(limit):
     mask = lanes.lane_index() < limit
-    return lanes.mask_bits(mask), lanes.any_lane(mask), lanes.all_lanes(mask)
+    return lanes.mask_bits(mask), lanes.all_lanes(mask)
 
 
 def test_masks_reduce_to_bits():
-    assert below(0) == (0, False, False)
-    assert below(3) == (7, True, False)
-    assert below(16) == (65535, True, True)
+    assert below(0) == (0, False)
+    assert below(3) == (7, False)
+    assert below(16) == (65535, True)
 
 
 @kernel
 def rearrange(given, indices, out):
     a, b, order = load(given, 0, 0), load(given, 1, 0), load(indices, 0)
     store(out, 0, 0, lanes.pick(a, order))
-    store(out, 1, 0, lanes.shifted(a, b, 5))
+    store(out, 1, 0, lanes.pick(b, lanes.lane_index() & 3))
     store(out, 2, 0, lanes.gather(given, order, 15 - order) + lanes.gather(given, 2, order))
     c, d, e = load(given, 2, 0), load(given, 3, 0), load(given, 4, 0)
-    interleaved = lanes.transpose((a, b, c, d))
+    interleaved = lanes.transpose_fours((a, b, c, d))
     ranked = lanes.merge(lanes.merge((a,), (b,)), lanes.merge(lanes.merge((c,), (d,)), (e,)))
     for i in range(4):
         store(out, 3 + i, 0, interleaved[i])
@@ -75,9 +75,9 @@ def test_rearrangements_match_numpy(floats):
     out = np.zeros((12, LANES), np.float32)
     rearrange(floats, order, out)
     np.testing.assert_array_equal(out[0], floats[0, order])
-    np.testing.assert_array_equal(out[1], floats.ravel()[5:21])
+    np.testing.assert_array_equal(out[1], np.tile(floats[1, :4], 4))
     np.testing.assert_array_equal(out[2], floats[order, 15 - order] + floats[2, order])
-    np.testing.assert_array_equal(out[3:7].ravel(), floats[:4].T.ravel())
+    np.testing.assert_array_equal(out[3:7].reshape(4, 4, 4), floats[:4].reshape(4, 4, 4).T)
     np.testing.assert_array_equal(out[7:], np.sort(floats[:5], axis=0))
 
 
@@ -101,24 +101,38 @@ def test_padded_rows_are_aligned():
 
 
 @kernel
-def filters(given, out):
-    around = lanes.across(2, given, 1, 0)
-    store(out, 0, 0, lanes.even_filter((3.0, 2.0, 0.5), around)[0])
-    store(out, 1, 0, lanes.odd_filter((3.0, 2.0, 0.5), around)[0])
-    store(out, 2, 0, lanes.even_filter((1.0, 2.0), lanes.ring_rows(4, given, 15, 17, 0))[1])
-    store(out, 3, 0, lanes.down(3, given[0], 1, 2 * LANES)[2])
+def gather_neighbours(given, out):
     left, right = lanes.gather_pairs(given, lanes.lane_index(), 4)
-    store(out, 4, 0, left - right)
+    store(out, 0, 0, left - right)
+    left, right = lanes.gather_pairs(given, 3, 14 - native.lane_index())
+    store(out, 1, 0, left - right)
+
+
+def test_pairs_are_gathered_at_either_width(floats):
+    out = np.zeros((2, LANES), np.float32)
+    gather_neighbours(floats, out)
+    flat, columns = floats.ravel(), 62 - np.arange(native.WIDTH)
+    np.testing.assert_array_equal(out[0], floats[:, 4] - floats[:, 5])
+    np.testing.assert_array_equal(out[1, : native.WIDTH], flat[columns] - flat[columns + 1])
+    assert not out[1, native.WIDTH :].any()
+
+
+@kernel
+def smooth(given, along, downwards):
+    around = filters.across(3, given, 1, 0)
+    store(along, 0, 0, filters.even_filter((3.0, 2.0, 0.5, 4.0), around))
+    store(along, 1, 0, filters.odd_filter((3.0, 2.0, 0.5, 4.0), around))
+    store(downwards, 0, 0, filters.even_filter((1.0, 2.0), filters.ring_rows(3, given, 16, 17, 0)))
+    store(downwards, 1, 0, filters.down(3, given[0], 1, 2 * LANES)[2])
 
 
 def test_filters_match_numpy(floats):
-    out, flat = np.zeros((5, LANES), np.float32), floats.ravel()
-    filters(floats, out)
-    expected = [
-        np.correlate(flat[14:34], [0.5, 2, 3, 2, 0.5]),
-        np.correlate(flat[14:34], [-0.5, -2, 0, 2, 0.5]),
-        2 * floats[0] + 3 * floats[1],
-        flat[65:81],
-        floats[:, 4] - floats[:, 5],
-    ]
-    np.testing.assert_allclose(out, expected, atol=1e-4)
+    along, downwards = np.zeros((2, LANES), np.float32), np.zeros((2, native.WIDTH), np.float32)
+    smooth(floats, along, downwards)
+    flat = floats.ravel()
+    even, odd = [4, 0.5, 2, 3, 2, 0.5, 4], [-4, -0.5, -2, 0, 2, 0.5, 4]
+    np.testing.assert_allclose(
+        along, [np.correlate(flat[13:35], t) for t in (even, odd)], atol=1e-4
+    )
+    expected = np.array([2 * floats[0] + 3 * floats[1], flat[65:81]])
+    np.testing.assert_allclose(downwards, expected[:, : native.WIDTH], atol=1e-4)

@@ -14,11 +14,9 @@ does not wrap: arrays need margins, as `padded` gives.
 
 from kcfcli.core.lanes.arithmetic import (
     all_lanes,
-    any_lane,
     floor,
     highest,
     lane_index,
-    lowest,
     lowest_bit,
     mask_bits,
     maximum,
@@ -32,7 +30,6 @@ from kcfcli.core.lanes.arithmetic import (
     total,
     where,
 )
-from kcfcli.core.lanes.filters import across, down, even_filter, odd_filter, ring_rows
 from kcfcli.core.lanes.memory import (
     aligned_zeros,
     gather,
@@ -43,18 +40,14 @@ from kcfcli.core.lanes.memory import (
     prefetch,
     store,
 )
-from kcfcli.core.lanes.shuffles import lane, merge, pick, shifted, transpose
+from kcfcli.core.lanes.shuffles import lane, merge, pick, transpose_fours
 from kcfcli.core.lanes.vector import LANES, Lanes
 
 __all__ = [
     "LANES",
     "Lanes",
-    "across",
     "aligned_zeros",
     "all_lanes",
-    "any_lane",
-    "down",
-    "even_filter",
     "floor",
     "gather",
     "gather_pairs",
@@ -62,27 +55,23 @@ __all__ = [
     "lane",
     "lane_index",
     "load",
-    "lowest",
     "lowest_bit",
     "mask_bits",
     "maximum",
     "merge",
     "minimum",
-    "odd_filter",
     "padded",
     "padded_width",
     "pick",
     "prefetch",
     "reinterpret",
-    "ring_rows",
     "rint",
-    "shifted",
     "splat",
     "sqrt",
     "store",
     "to_float",
     "to_int",
     "total",
-    "transpose",
+    "transpose_fours",
     "where",
 ]

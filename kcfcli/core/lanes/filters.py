@@ -1,15 +1,28 @@
 """Short filters with every tap written out, which LLVM does not reliably do for a loop.
 
 A neighbourhood is a tuple of lanes. Taps are a tuple of floats from the centre outwards.
+`across` gives values of LANES lanes; the loads down a column are `native.WIDTH` wide.
 """
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from kcfcli.core.lanes.memory import KINDS, emit_load, indexed, locate
-from kcfcli.core.lanes.vector import FLOATS, LANES, VECTOR, as_lanes, primitive, shuffle
+from kcfcli.core.lanes.memory import emit_load, indexed, loaded, locate
+from kcfcli.core.lanes.vector import (
+    FLOAT,
+    HAS_AVX512,
+    I32,
+    LANES,
+    WIDTH,
+    as_lanes,
+    primitive,
+    shuffle,
+)
+
+_GROUP = 16 if HAS_AVX512 else 4  # The lanes within which a shift is cheap.
 
 
 @primitive
@@ -18,26 +31,24 @@ def across(_: Any, radius: Any, array: Any, *index: Any) -> Any:
     if not isinstance(radius, types.IntegerLiteral):
         return None
     shifts = range(-radius.literal_value, radius.literal_value + 1)
-    result = types.UniTuple(KINDS[array.dtype], len(shifts))
+    result = types.UniTuple(loaded(array, LANES), len(shifts))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, _, _ = locate(context, builder, signature.args[1:], values[1:])
-        if "+avx512f" in context.codegen().magic_tuple()[2]:
-            # Every shifted load would straddle two cache lines; a shuffle costs less.
-            # As integers, the shuffles become `valignd`, which needs no table of indices.
-            words = array.copy(dtype=types.int32) if array.dtype == types.float32 else array
-            left, centre, right = (
-                emit_load(builder, words, address, i * LANES) for i in (-1, 0, 1)
-            )
-            sides = [(left, centre, LANES + t) if t < 0 else (centre, right, t) for t in shifts]
-            loads = [
-                builder.bitcast(
-                    shuffle(builder, a, b, range(start, start + LANES)), VECTOR[result.dtype]
-                )
-                for a, b, start in sides
-            ]
-        else:
-            loads = [emit_load(builder, array, address, t) for t in shifts]
+        # Shuffles cost less than loads that straddle cache lines.
+        # As integers, the shuffles become `valignd` or `vpalignr`, which need no table of indices.
+        words = array.copy(dtype=types.int32) if array.dtype == types.float32 else array
+
+        def shifted(t: int) -> Any:
+            before, rest = t - t % _GROUP, t % _GROUP
+            if rest <= (0 if HAS_AVX512 else 1):  # LLVM would shuffle twice for a shift of 1.
+                return emit_load(builder, array, address, LANES, t)
+            pair = [emit_load(builder, words, address, LANES, before + i) for i in (0, _GROUP)]
+            spill = LANES - _GROUP
+            order = [i + rest + spill * (i % _GROUP + rest >= _GROUP) for i in range(LANES)]
+            return builder.bitcast(shuffle(builder, pair[0], pair[1], order), result.dtype.vector)
+
+        loads = [shifted(t) for t in shifts]
         return context.make_tuple(builder, result, loads)
 
     return result(radius, array, indexed(index)), lower
@@ -51,7 +62,7 @@ def ring_rows(_: Any, count: Any, ring: Any, first: Any, last: Any, *index: Any)
     """
     if not isinstance(count, types.IntegerLiteral):
         return None
-    result = types.UniTuple(KINDS[ring.dtype], count.literal_value)
+    result = types.UniTuple(loaded(ring, WIDTH), count.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array = context.make_array(ring)(context, builder, values[1])
@@ -66,7 +77,7 @@ def ring_rows(_: Any, count: Any, ring: Any, first: Any, last: Any, *index: Any)
             row = builder.select(builder.icmp_signed(">", row, values[3]), values[3], row)
             position = context.make_tuple(builder, index_type, [builder.and_(row, wrap), *rest])
             address, _, _ = locate(context, builder, (ring, index_type), (values[1], position))
-            loads.append(emit_load(builder, ring, address))
+            loads.append(emit_load(builder, ring, address, WIDTH))
         return context.make_tuple(builder, result, loads)
 
     return result(count, ring, types.intp, types.intp, indexed(index)), lower
@@ -77,7 +88,7 @@ def down(_: Any, count: Any, array: Any, start: Any, step: Any) -> Any:
     """A constant number of loads from a flat array: at `start`, `start + step` and so on."""
     if not isinstance(count, types.IntegerLiteral):
         return None
-    result = types.UniTuple(KINDS[array.dtype], count.literal_value)
+    result = types.UniTuple(loaded(array, WIDTH), count.literal_value)
     index_type = types.UniTuple(types.intp, 1)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -86,43 +97,49 @@ def down(_: Any, count: Any, array: Any, start: Any, step: Any) -> Any:
             at = builder.add(values[2], builder.mul(values[3], values[3].type(t)))
             index = context.make_tuple(builder, index_type, [at])
             address, _, _ = locate(context, builder, (array, index_type), (values[1], index))
-            loads.append(emit_load(builder, array, address))
+            loads.append(emit_load(builder, array, address, WIDTH))
         return context.make_tuple(builder, result, loads)
 
     return result(count, array, types.intp, types.intp), lower
 
 
+def _opaque(builder: Any, number: Any) -> Any:
+    """Hide that a float is constant. LLVM would load and spread a constant anew at each use."""
+    bits = builder.bitcast(number, I32)
+    hidden = builder.asm(ir.FunctionType(I32, [I32]), "", "=r,0", [bits], side_effect=False)
+    for attribute in ("readnone", "nounwind"):
+        hidden.attributes.add(attribute)
+    return builder.bitcast(hidden, number.type)
+
+
 def _symmetric(taps: Any, neighbourhood: Any, pairing: str) -> Any:
-    radius = taps.count - 1
-    result = types.UniTuple(FLOATS, neighbourhood.count - 2 * radius)
+    radius, kind = taps.count - 1, neighbourhood.dtype
+    if neighbourhood.count != 2 * radius + 1:
+        return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         weights, samples = (cgutils.unpack_tuple(builder, value) for value in values)
-        weights = [as_lanes(context, builder, weight, taps.dtype, FLOATS) for weight in weights]
+        total = None
+        for t in range(0 if pairing == "fadd" else 1, radius + 1):
+            weight, value = context.cast(builder, weights[t], taps.dtype, FLOAT), samples[radius]
+            if t:  # The centre stays a constant, since a weight of 1 there is free.
+                weight = _opaque(builder, weight)
+                value = getattr(builder, pairing)(samples[radius + t], samples[radius - t])
+            weight = as_lanes(context, builder, weight, FLOAT, kind)
+            term = builder.fmul(weight, value, flags=["contract"])
+            total = term if total is None else builder.fadd(total, term, flags=["contract"])
+        return total
 
-        def filtered(centre: int) -> Any:
-            total = None
-            for t in range(0 if pairing == "fadd" else 1, radius + 1):
-                pair = samples[centre + t], samples[centre - t]
-                value = getattr(builder, pairing)(*pair) if t else samples[centre]
-                term = builder.fmul(weights[t], value, flags=["contract"])
-                total = term if total is None else builder.fadd(total, term, flags=["contract"])
-            return total
-
-        return context.make_tuple(
-            builder, result, [filtered(radius + i) for i in range(result.count)]
-        )
-
-    return result(taps, neighbourhood), lower
+    return kind(taps, neighbourhood), lower
 
 
 @primitive
 def even_filter(_: Any, taps: Any, neighbourhood: Any) -> Any:
-    """Σ taps[|t|]·neighbourhood[i + t], as a tuple over every i at which the taps fit."""
+    """Σ taps[|t|]·neighbourhood[centre + t]."""
     return _symmetric(taps, neighbourhood, "fadd")
 
 
 @primitive
 def odd_filter(_: Any, taps: Any, neighbourhood: Any) -> Any:
-    """Σ sign(t)·taps[|t|]·neighbourhood[i + t], as a tuple over every i at which the taps fit."""
+    """Σ sign(t)·taps[|t|]·neighbourhood[centre + t]."""
     return _symmetric(taps, neighbourhood, "fsub")

@@ -13,21 +13,23 @@ from numba.core import cgutils
 from numpy.typing import DTypeLike
 
 from kcfcli.core.lanes.vector import (
-    FLOATS,
+    FLOAT,
+    HAS_AVX512,
     I32,
-    INTS,
+    INT,
     LANES,
-    VECTOR,
+    LanesType,
     as_lanes,
+    assemble,
     call_llvm,
+    elements,
     primitive,
     shuffle,
 )
 
 _CACHE_LINE = 64
 _BYTE = ir.IntType(8)
-_BYTES = ir.VectorType(_BYTE, LANES)
-KINDS = {types.float32: FLOATS, types.int32: INTS, types.uint8: INTS}
+_WIDENED = {types.float32: FLOAT, types.int32: INT, types.uint8: INT}
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
@@ -50,6 +52,11 @@ def padded(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
     return aligned_zeros((*leading, padded_width(width)), dtype)[..., LANES : LANES + width]
 
 
+def loaded(array: Any, count: int) -> LanesType:
+    """Return the type of `count` lanes read from an array of the given type."""
+    return LanesType(_WIDENED[array.dtype], count)
+
+
 def locate(context: Any, builder: Any, given: Any, values: Any) -> tuple[Any, Any, list[Any]]:
     """Return the address that the scalar indices give, the lanes' byte offsets and the rest."""
     array_type, argument_types = given
@@ -57,21 +64,21 @@ def locate(context: Any, builder: Any, given: Any, values: Any) -> tuple[Any, An
     strides = cgutils.unpack_tuple(builder, array.strides)
     strides[-1] = strides[-1].type(array_type.dtype.bitwidth // 8)
     arguments = list(zip(cgutils.unpack_tuple(builder, values[1]), argument_types, strict=True))
-    address, offsets = builder.bitcast(array.data, _BYTE.as_pointer()), VECTOR[INTS](None)
+    address, offsets = builder.bitcast(array.data, _BYTE.as_pointer()), None
     for (index, index_type), stride in zip(arguments, strides, strict=False):
-        if index_type == INTS:
-            stride = as_lanes(context, builder, stride, types.intp, INTS)
-            offsets = builder.add(offsets, builder.mul(index, stride))
+        if isinstance(index_type, LanesType):
+            term = builder.mul(index, as_lanes(context, builder, stride, types.intp, index_type))
+            offsets = term if offsets is None else builder.add(offsets, term)
         else:
             index = context.cast(builder, index, index_type, types.intp)
             address = builder.gep(address, [builder.mul(index, stride)])
     return address, offsets, arguments[array_type.ndim :]
 
 
-def emit_load(builder: Any, array: Any, address: Any, shift: int = 0) -> Any:
-    """Load lanes `shift` elements after an address in an array of the given type."""
-    vector = VECTOR[KINDS[array.dtype]]
-    stored = _BYTES if array.dtype == types.uint8 else vector
+def emit_load(builder: Any, array: Any, address: Any, count: int, shift: int = 0) -> Any:
+    """Load `count` lanes `shift` elements after an address in an array of the given type."""
+    vector = loaded(array, count).vector
+    stored = ir.VectorType(_BYTE, count) if array.dtype == types.uint8 else vector
     address = builder.gep(address, [I32(shift * array.dtype.bitwidth // 8)])
     return builder.zext(
         builder.load(builder.bitcast(address, stored.as_pointer()), align=1), vector
@@ -88,28 +95,38 @@ def _signature(result: Any, array: Any, arguments: Any, count: int, *indices: ty
     return result(array, indexed(arguments)) if fits else None
 
 
-@primitive
-def load(_: Any, array: Any, *index: Any) -> Any:
-    """`load(image, y, x)` is `image[y, x:x + 16]`. Bytes widen to int32."""
-    kind = KINDS[array.dtype]
+def loader(count: int) -> Any:
+    """Return `load` for a number of lanes."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, _, _ = locate(context, builder, signature.args, values)
-        return emit_load(builder, array, address)
+    def load(_: Any, array: Any, *index: Any) -> Any:
+        """`load(image, y, x)` is `image[y, x:x + count]`. Bytes widen to int32."""
 
-    signature = _signature(kind, array, index, array.ndim, types.Integer)
-    return signature and (signature, lower)
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address, _, _ = locate(context, builder, signature.args, values)
+            return emit_load(builder, array, address, count)
+
+        signature = _signature(loaded(array, count), array, index, array.ndim, types.Integer)
+        return signature and (signature, lower)
+
+    return primitive(load)
+
+
+load = loader(LANES)
 
 
 @primitive
 def store(_: Any, array: Any, *index_and_value: Any) -> Any:
-    """`store(image, y, x, value)` sets `image[y, x:x + 16]`. Bytes take the low 8 bits."""
+    """`store(image, y, x, value)` sets the elements from `image[y, x]` on.
+
+    A scalar fills LANES of them. Bytes take the low 8 bits.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, _, [(value, given)] = locate(context, builder, signature.args, values)
-        value = as_lanes(context, builder, value, given, KINDS[array.dtype])
+        count = given.count if isinstance(given, LanesType) else LANES
+        value = as_lanes(context, builder, value, given, loaded(array, count))
         if array.dtype == types.uint8:
-            value = builder.trunc(value, _BYTES)
+            value = builder.trunc(value, ir.VectorType(_BYTE, count))
         builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
         return context.get_dummy_value()
 
@@ -137,41 +154,57 @@ def gather(_: Any, array: Any, *index: Any) -> Any:
 
     From a uint8 array each lane gets the four bytes that start there, the first one lowest.
     """
-    kind = KINDS[array.dtype]
+    kind = _gathered(array, index)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, offsets, _ = locate(context, builder, signature.args, values)
-        return _emit_gather(builder, address, offsets, VECTOR[kind])
+        return _emit_gather(builder, address, offsets, kind.vector.element)
 
-    signature = _signature(kind, array, index, array.ndim, types.Integer, type(INTS))
+    signature = _signature(kind, array, index, array.ndim, types.Integer, LanesType)
     return signature and (signature, lower)
 
 
 @primitive
 def gather_pairs(_: Any, array: Any, *index: Any) -> Any:
     """`gather` from a float32 array, and again one element on, in about the time of one."""
-    result = types.UniTuple(FLOATS, 2)
-    half = LANES // 2
+    kind = _gathered(array, index)
+    result, count = types.UniTuple(kind, 2), kind.count
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, offsets, _ = locate(context, builder, signature.args, values)
+        # Each half takes two of every four pairs, so that no number leaves its 128 bits.
         halves = []
-        for start in (0, half):
-            some = shuffle(builder, offsets, offsets, range(start, start + half))
-            pairs = _emit_gather(builder, address, some, ir.VectorType(ir.DoubleType(), half))
-            halves.append(builder.bitcast(pairs, VECTOR[FLOATS]))
-        members = [shuffle(builder, halves[0], halves[1], range(i, 2 * LANES, 2)) for i in (0, 1)]
+        for half in range(2):
+            some = [i for i in range(count) if i // 2 % 2 == half]
+            chosen = shuffle(builder, offsets, offsets, some)
+            pairs = _emit_gather(builder, address, chosen, ir.DoubleType())
+            halves.append(builder.bitcast(pairs, kind.vector))
+        firsts = [i // 4 * 4 + i % 2 * 2 + i // 2 % 2 * count for i in range(count)]
+        members = [shuffle(builder, halves[0], halves[1], [i + j for i in firsts]) for j in (0, 1)]
         return context.make_tuple(builder, result, members)
 
-    signature = _signature(result, array, index, array.ndim, types.Integer, type(INTS))
+    signature = _signature(result, array, index, array.ndim, types.Integer, LanesType)
     return signature and (signature, lower)
 
 
-def _emit_gather(builder: Any, address: Any, offsets: Any, result: ir.VectorType) -> Any:
-    count = result.count
+def _gathered(array: Any, index: Any) -> LanesType:
+    # Numba passes the indices one by one when it types a call, and as a tuple when it lowers it.
+    each: Any = index[0] if isinstance(index[0], types.BaseTuple) else index
+    return loaded(array, max(i.count for i in each if isinstance(i, LanesType)))
+
+
+def _emit_gather(builder: Any, address: Any, offsets: Any, element: ir.Type) -> Any:
+    if not HAS_AVX512:
+        # Most older processors gather slower than they load one by one, and this way several
+        # gathers share the work of taking the offsets apart.
+        places = [builder.gep(address, [offset]) for offset in elements(builder, offsets)]
+        pointers = [builder.bitcast(place, element.as_pointer()) for place in places]
+        return assemble(builder, [builder.load(pointer, align=1) for pointer in pointers])
+    count = offsets.type.count
+    result = ir.VectorType(element, count)
     addresses = builder.gep(address, [offsets], source_etype=_BYTE)
     addresses.type = ir.VectorType(address.type, count)  # llvmlite infers a scalar.
-    pointers = builder.bitcast(addresses, ir.VectorType(result.element.as_pointer(), count))
+    typed = builder.bitcast(addresses, ir.VectorType(element.as_pointer(), count))
     everywhere = ir.VectorType(ir.IntType(1), count)([1] * count)
-    name = f"masked.gather.v{count}{result.element.intrinsic_name}.v{count}p0"
-    return call_llvm(builder, name, result, [pointers, I32(1), everywhere, result(None)])
+    name = f"masked.gather.v{count}{element.intrinsic_name}.v{count}p0"
+    return call_llvm(builder, name, result, [typed, I32(1), everywhere, result(None)])

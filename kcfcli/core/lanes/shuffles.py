@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from kcfcli.core.lanes.vector import I32, INTS, LANES, VECTOR, extreme, primitive, shuffle
+from kcfcli.core.lanes.vector import INT, assemble, elements, extreme, primitive, shuffle
 
 
 @primitive
@@ -16,51 +16,29 @@ def lane(_: Any, value: Any, index: Any) -> Any:
     )
 
 
-def _choose(builder: Any, source: Any, indices: list[Any], kind: Any) -> Any:
-    """Emit lane-by-lane moves, which LLVM turns into one permutation."""
-    result = VECTOR[kind](None)
-    for position, index in enumerate(indices):
-        chosen = builder.extract_element(source, index)
-        result = builder.insert_element(result, chosen, I32(position))
-    return result
-
-
 @primitive
 def pick(_: Any, value: Any, indices: Any) -> Any:
-    """`value[indices]`, for integer lanes from 0 to 15."""
+    """`value[indices]`, for integer lanes. Slow for variable indices in more than WIDTH lanes."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        each = [builder.extract_element(values[1], I32(i)) for i in range(LANES)]
-        return _choose(builder, values[0], each, value)
+        # LLVM turns these lane-by-lane moves into one permutation.
+        chosen = [builder.extract_element(values[0], i) for i in elements(builder, values[1])]
+        return assemble(builder, chosen)
 
-    return value(value, INTS), lower
+    return value(value, value.of(INT)), lower
 
 
 @primitive
-def shifted(_: Any, first: Any, second: Any, start: Any) -> Any:
-    """Lanes `start` to `start + 15` of two values laid end to end.
-
-    This is one instruction when `start` is a constant, as in a loop of fixed length.
-    """
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        joined = shuffle(builder, values[0], values[1], range(2 * LANES))
-        each = [builder.add(values[2], I32(i)) for i in range(LANES)]
-        return _choose(builder, joined, each, first)
-
-    return first(first, first, types.int32), lower
-
-
-@primitive
-def transpose(_: Any, rows: Any) -> Any:
-    """Interleave a tuple of 2, 4, 8 or 16 values: read in order, lane 0 of each comes first."""
-    half = LANES // 2
-    orders = [[start + i // 2 + i % 2 * LANES for i in range(LANES)] for start in (0, half)]
+def transpose_fours(_: Any, rows: Any) -> Any:
+    """Transpose each 4×4 square of a tuple of four values."""
+    count = rows.dtype.count
+    low = [i // 4 * 4 + i % 4 // 2 + i % 2 * count for i in range(count)]
+    orders = low, [i + 2 for i in low]
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vectors = cgutils.unpack_tuple(builder, values[0])
-        for _ in range(rows.count.bit_length() - 1):
-            pairs = zip(vectors, vectors[rows.count // 2 :], strict=False)
+        for _ in range(2):
+            pairs = zip(vectors[:2], vectors[2:], strict=True)
             vectors = [shuffle(builder, *pair, order) for pair in pairs for order in orders]
         return context.make_tuple(builder, rows, vectors)
 

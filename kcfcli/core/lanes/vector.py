@@ -1,46 +1,50 @@
 """The numba type of a `Lanes` value, and what the operations on it share."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, register_model
 
 LANES = 16
+_FEATURES = os.environ.get("NUMBA_CPU_FEATURES", codegen.get_host_cpu_features())
+HAS_AVX512 = "+avx512f" in _FEATURES
+WIDTH = 16 if HAS_AVX512 else 8
 
 # For annotations: such values exist only inside compiled code.
 Lanes: TypeAlias = Any
 
+FLOAT, INT, BOOL = types.float32, types.int32, types.boolean
+I32 = ir.IntType(32)
+_ELEMENTS: dict[Any, Any] = {FLOAT: ir.FloatType(), INT: I32, BOOL: ir.IntType(1)}
+_SCALARS: dict[Any, Any] = {
+    FLOAT: (types.Float, types.Integer),
+    INT: (types.Integer,),
+    BOOL: (types.Boolean,),
+}
+
 
 class LanesType(types.Type):
-    def __init__(self, dtype: types.Type) -> None:
-        self.dtype = dtype
-        super().__init__(f"lanes({dtype})")
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"lanes({dtype}, {count})")
 
+    @property
+    def vector(self) -> ir.VectorType:
+        return ir.VectorType(_ELEMENTS[self.dtype], self.count)
 
-FLOATS = LanesType(types.float32)
-INTS = LanesType(types.int32)
-MASK = LanesType(types.boolean)
-_SCALARS: dict[LanesType, tuple[type, ...]] = {
-    FLOATS: (types.Float, types.Integer),
-    INTS: (types.Integer,),
-    MASK: (types.Boolean,),
-}
-
-I32 = ir.IntType(32)
-VECTOR = {
-    FLOATS: ir.VectorType(ir.FloatType(), LANES),
-    INTS: ir.VectorType(I32, LANES),
-    MASK: ir.VectorType(ir.IntType(1), LANES),
-}
+    def of(self, dtype: Any) -> "LanesType":
+        """Return the type of as many lanes of another dtype."""
+        return LanesType(dtype, self.count)
 
 
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes_type: LanesType) -> None:
-        super().__init__(manager, lanes_type, VECTOR[lanes_type])
+        super().__init__(manager, lanes_type, lanes_type.vector)
 
 
 def primitive(definition: Callable[..., Any]) -> Any:
@@ -57,7 +61,7 @@ def common_type(*operands: types.Type) -> LanesType | None:
     if len(kinds) != 1:
         return None
     (kind,) = kinds
-    fits = all(each == kind or isinstance(each, _SCALARS[kind]) for each in operands)
+    fits = all(each == kind or isinstance(each, _SCALARS[kind.dtype]) for each in operands)
     return kind if fits else None
 
 
@@ -66,13 +70,26 @@ def as_lanes(context: Any, builder: Any, value: Any, given: types.Type, kind: La
     if given == kind:
         return value
     scalar = context.cast(builder, value, given, kind.dtype)
-    first = builder.insert_element(VECTOR[kind](None), scalar, I32(0))
-    return shuffle(builder, first, first, [0] * LANES)
+    first = builder.insert_element(kind.vector(None), scalar, I32(0))
+    return shuffle(builder, first, first, [0] * kind.count)
 
 
 def shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
     """Choose lanes by their index in the two values laid end to end."""
     return builder.shuffle_vector(first, second, ir.VectorType(I32, len(order))(list(order)))
+
+
+def assemble(builder: Any, scalars: Sequence[Any]) -> Any:
+    """Put scalars side by side in a vector."""
+    vector = ir.VectorType(scalars[0].type, len(scalars))(None)
+    for position, scalar in enumerate(scalars):
+        vector = builder.insert_element(vector, scalar, I32(position))
+    return vector
+
+
+def elements(builder: Any, vector: Any) -> list[Any]:
+    """Take a vector apart."""
+    return [builder.extract_element(vector, I32(i)) for i in range(vector.type.count)]
 
 
 def call_llvm(builder: Any, name: str, result: ir.Type, arguments: Sequence[Any]) -> Any:

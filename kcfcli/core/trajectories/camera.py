@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
-from kcfcli.core.compiled import kernel
+from kcfcli.core.compiled import inline, kernel
 from kcfcli.core.lanes import (
     LANES,
+    Lanes,
+    all_lanes,
     gather,
+    lane,
     lane_index,
     load,
     minimum,
@@ -67,13 +70,20 @@ def warp_back(previous: np.ndarray, current: np.ndarray, m: np.ndarray, out: np.
             fine_y = to_int(rint(where(inside, to_y, 0.0) * SUBPIXELS))
             left, top = fine_x >> SUBPIXEL_BITS, fine_y >> SUBPIXEL_BITS
             right, down = fine_x & SUBPIXELS - 1, fine_y & SUBPIXELS - 1
-            upper, lower = (
-                gather(current, top, left),
-                gather(current, minimum(top + 1, height - 1), left),
-            )
-            near = (SUBPIXELS - down) * (upper & 255) + down * (lower & 255)
-            far = (SUBPIXELS - down) * (upper >> 8 & 255) + down * (lower >> 8 & 255)
+            a, b, c, d = _corners(current, top, left, inside)
+            near, far = (SUBPIXELS - down) * a + down * c, (SUBPIXELS - down) * b + down * d
             value = (
                 SUBPIXELS - right
             ) * near + right * far + SUBPIXELS**2 // 2 >> 2 * SUBPIXEL_BITS
             store(out, y, x, where(inside, value, load(previous, y, x)))
+
+
+@inline
+def _corners(image: np.ndarray, top: Lanes, left: Lanes, inside: Lanes) -> tuple[Lanes, ...]:
+    """The 2×2 pixels from each position on. Most warps are so slight that these lie in a row."""
+    y, x = lane(top, LANES // 2), lane(left, LANES // 2) - LANES // 2
+    if y > 0 and all_lanes(~inside | (top == y) & (left == lane_index() + x)):
+        a, b = load(image, y, x), load(image, y, x + 1)
+        return a, b, load(image, y + 1, x), load(image, y + 1, x + 1)
+    upper, lower = gather(image, top, left), gather(image, minimum(top + 1, len(image) - 1), left)
+    return upper & 255, upper >> 8 & 255, lower & 255, lower >> 8 & 255

@@ -6,21 +6,17 @@ from kcfcli.core.compiled import inline, kernel
 from kcfcli.core.lanes import (
     LANES,
     Lanes,
-    across,
-    even_filter,
     floor,
-    gather,
-    lane_index,
-    load,
+    gather_pairs,
     minimum,
-    odd_filter,
     padded,
-    ring_rows,
-    splat,
+    prefetch,
     store,
     to_float,
     to_int,
 )
+from kcfcli.core.lanes.filters import across, even_filter, odd_filter, ring_rows
+from kcfcli.core.lanes.native import WIDTH, lane_index, load, splat
 from kcfcli.core.trajectories.edges import mirror, replicate_margins
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level
 
@@ -108,21 +104,21 @@ def _blur_row(
         ]
 
     smooth = out if width == full_width else spare[1]
-    for x in range(0, full_width, 4 * LANES):
+    for x in range(0, full_width, 4 * WIDTH):
         a = b = c = d = splat(0.0)
         for t in range(2 * radius + 1):
             at, tap = start + x + t - radius, taps[t + 1]
             a += tap * load(columns, at)
-            b += tap * load(columns, at + LANES)
-            c += tap * load(columns, at + 2 * LANES)
-            d += tap * load(columns, at + 3 * LANES)
+            b += tap * load(columns, at + WIDTH)
+            c += tap * load(columns, at + 2 * WIDTH)
+            d += tap * load(columns, at + 3 * WIDTH)
         _store_four(smooth, x, a, b, c, d)
     if width != full_width:
-        for x in range(0, width, LANES):
+        for x in range(0, width, WIDTH):
             source_x = (to_float(minimum(lane_index() + x, width - 1)) + 0.5) * (full_width / width)
             source_x -= 0.5
             left = floor(source_x)
-            near, far = gather(smooth, to_int(left)), gather(smooth, to_int(left) + 1)
+            near, far = gather_pairs(smooth, to_int(left))
             store(out, x, near + (source_x - left) * (far - near))
 
 
@@ -135,33 +131,33 @@ def _smooth_columns(
     top = int(source_y)
     below = np.float32(source_y - top)
     count = 2 * radius + (2 if below > 0 else 1)
-    for x in range(0, width, 4 * LANES):  # Four sums at once hide the latency of each.
+    for x in range(0, width, 4 * WIDTH):  # Four sums at once hide the latency of each.
         a = b = c = d = splat(0.0)
         for t in range(count):
             y, tap = mirror(top + t - radius, height), taps[t + 1] + below * (taps[t] - taps[t + 1])
             a += tap * to_float(load(grey, y, x))
-            b += tap * to_float(load(grey, y, x + LANES))
-            c += tap * to_float(load(grey, y, x + 2 * LANES))
-            d += tap * to_float(load(grey, y, x + 3 * LANES))
+            b += tap * to_float(load(grey, y, x + WIDTH))
+            c += tap * to_float(load(grey, y, x + 2 * WIDTH))
+            d += tap * to_float(load(grey, y, x + 3 * WIDTH))
         _store_four(out, start + x, a, b, c, d)
 
 
 @inline
 def _store_four(row: np.ndarray, x: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
     store(row, x, a)
-    store(row, x + LANES, b)
-    store(row, x + 2 * LANES, c)
-    store(row, x + 3 * LANES, d)
+    store(row, x + WIDTH, b)
+    store(row, x + 2 * WIDTH, c)
+    store(row, x + 3 * WIDTH, d)
 
 
 @inline
 def _fit_columns(blurred: np.ndarray, y: int, height: int, width: int, moments: np.ndarray) -> None:
     """The mean, slope and curvature down each column, at row y."""
-    for x in range(0, width, LANES):
+    for x in range(0, width, WIDTH):
         column = ring_rows(SPAN, blurred, y - RADIUS, height - 1, x)
-        store(moments, 0, x, even_filter(MEAN, column)[0])
-        store(moments, 1, x, odd_filter(SLOPE, column)[0])
-        store(moments, 2, x, even_filter(CURVATURE, column)[0])
+        store(moments, 0, x, even_filter(MEAN, column))
+        store(moments, 1, x, odd_filter(SLOPE, column))
+        store(moments, 2, x, even_filter(CURVATURE, column))
     for moment in range(3):
         replicate_margins(moments[moment], width)
 
@@ -169,11 +165,20 @@ def _fit_columns(blurred: np.ndarray, y: int, height: int, width: int, moments: 
 @inline
 def _fit_row(moments: np.ndarray, coefficients: np.ndarray, y: int) -> None:
     """The same three filters along the row: each coefficient is one product of the two fits."""
-    for x in range(0, coefficients.shape[2], LANES):
-        means = across(RADIUS, moments, 0, x)
-        store(coefficients, B_X, y, x, odd_filter(SLOPE, means)[0])
-        store(coefficients, A_XX, y, x, even_filter(CURVATURE, means)[0])
-        slopes = across(RADIUS, moments, 1, x)
-        store(coefficients, B_Y, y, x, even_filter(MEAN, slopes)[0])
-        store(coefficients, A_XY, y, x, odd_filter(SLOPE, slopes)[0])
-        store(coefficients, A_YY, y, x, even_filter(MEAN, across(RADIUS, moments, 2, x))[0])
+    # A loop for each keeps its taps in registers.
+    columns = range(0, coefficients.shape[2], LANES)
+    for x in columns:
+        store(coefficients, B_X, y, x, odd_filter(SLOPE, across(RADIUS, moments, 0, x)))
+        prefetch(coefficients, B_X, y + 1, x)
+    for x in columns:
+        store(coefficients, B_Y, y, x, even_filter(MEAN, across(RADIUS, moments, 1, x)))
+        prefetch(coefficients, B_Y, y + 1, x)
+    for x in columns:
+        store(coefficients, A_XX, y, x, even_filter(CURVATURE, across(RADIUS, moments, 0, x)))
+        prefetch(coefficients, A_XX, y + 1, x)
+    for x in columns:
+        store(coefficients, A_YY, y, x, even_filter(MEAN, across(RADIUS, moments, 2, x)))
+        prefetch(coefficients, A_YY, y + 1, x)
+    for x in columns:
+        store(coefficients, A_XY, y, x, odd_filter(SLOPE, across(RADIUS, moments, 1, x)))
+        prefetch(coefficients, A_XY, y + 1, x)

@@ -1,27 +1,38 @@
 """Farnebäck's optical flow between two expansions, coarse to fine."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel
-from kcfcli.core.lanes import (
-    LANES,
-    floor,
-    lane,
-    lane_index,
-    load,
-    maximum,
-    minimum,
-    pick,
-    store,
-    to_float,
-    to_int,
-)
-from kcfcli.core.trajectories.edges import replicate_margins
+from kcfcli.core.lanes import padded, pick, store
+from kcfcli.core.lanes.native import WIDTH, load, splat
 from kcfcli.core.trajectories.median import median_filter
 from kcfcli.core.trajectories.pyramid import SCALE_STEP, Levels, Pyramid, level, new_pyramid
-from kcfcli.core.trajectories.refinement import BAND, RADIUS, Blocks, new_blocks, refine_band
+from kcfcli.core.trajectories.refinement import (
+    BAND,
+    RADIUS,
+    Scratch,
+    edge_trust,
+    new_scratch,
+    refine_band,
+)
 
 REFINEMENTS = 2
+
+
+class Columns(NamedTuple):
+    """Tables (levels, width) for the columns of each level.
+
+    Attributes:
+        trust: The weight of its equations.
+        left: The column of the next coarser level on its left.
+        right: The share of the one after that.
+    """
+
+    trust: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
 
 
 class FlowSolver:
@@ -30,57 +41,69 @@ class FlowSolver:
     def __init__(self, levels: Levels) -> None:
         self._rough = new_pyramid(levels, 2)
         self._rough.layout[:, 0] = self._rough.layout[0, 0]  # One level is in use at a time.
-        self._blocks = tuple(new_blocks(levels.shapes[0, 1]) for _ in range(REFINEMENTS))
+        widths = levels.shapes[:, 1].tolist()
+        self._columns = _tabulate(widths)
+        self._scratch = tuple(new_scratch(widths[0]) for _ in range(REFINEMENTS))
 
     def solve(self, previous: Pyramid, current: Pyramid, flow: Pyramid) -> None:
         """Fill the planes u and v of `flow`, in pixels of each level."""
-        _solve(previous, current, self._blocks, self._rough, flow)
+        _solve(previous, current, self._columns, self._scratch, self._rough, flow)
+
+
+def _tabulate(widths: list[int]) -> Columns:
+    shape, x = (len(widths), widths[0] + WIDTH), np.arange(widths[0] + WIDTH)
+    columns = Columns(padded(shape), padded(shape, np.int32), padded(shape))
+    for k, (width, coarse_width) in enumerate(zip(widths, [*widths[1:], 1], strict=True)):
+        columns.trust[k, :width] = edge_trust(x[:width], width)
+        source = np.clip((x + 0.5) * coarse_width / width - 0.5, 0, coarse_width - 1)
+        columns.right[k], columns.left[k] = np.modf(source)
+    return columns
 
 
 @kernel
 def _solve(
-    previous: Pyramid, current: Pyramid, blocks: tuple[Blocks, ...], rough: Pyramid, flow: Pyramid
+    previous: Pyramid,
+    current: Pyramid,
+    columns: Columns,
+    scratch: tuple[Scratch, ...],
+    rough: Pyramid,
+    flow: Pyramid,
 ) -> None:
     coarsest = len(flow.layout) - 1
     for k in range(coarsest, -1, -1):
         first, second, field = level(previous, k), level(current, k), level(rough, k)
-        coarse, gain = level(flow, min(k + 1, coarsest)), SCALE_STEP if k < coarsest else 0.0
-        height, width = field.shape[1:]
+        _, height, width = field.shape
         # Each refinement trails the last by two bands, while their rows are still in cache.
-        for lead in range(-BAND, height + 2 * BAND * (len(blocks) - 1), BAND):
+        for lead in range(-BAND, height + 2 * BAND * (len(scratch) - 1), BAND):
             for y in range(max(lead + RADIUS, 0), min(lead + RADIUS + BAND, height)):
-                _enlarge_row(coarse, gain, field, y)
-            for refinement in range(len(blocks)):
+                if k < coarsest:
+                    _enlarge_row(level(flow, k + 1), columns.left[k], columns.right[k], field, y)
+                else:
+                    for x in range(0, width, WIDTH):
+                        store(field, 0, y, x, splat(0.0))
+                        store(field, 1, y, x, splat(0.0))
+            for refinement in range(len(scratch)):
                 top = lead - 2 * BAND * refinement
                 if -BAND <= top < height:
-                    refine_band(first, second, field, top, blocks[refinement])
+                    refine_band(first, second, field, top, columns.trust[k], scratch[refinement])
         for axis in range(2):
-            for y in range(height):
-                replicate_margins(field[axis, y], width)
             median_filter(field[axis], level(flow, k)[axis])
 
 
 @inline
-def _enlarge_row(coarse: np.ndarray, gain: float, field: np.ndarray, y: int) -> None:
-    """Start a row from the coarser level's flow, resized bilinearly and times `gain`."""
-    _, coarse_height, coarse_width = coarse.shape
-    _, height, width = field.shape
-    if gain == 0:
-        for x in range(0, width, LANES):
-            store(field, 0, y, x, 0.0)
-            store(field, 1, y, x, 0.0)
-        return
+def _enlarge_row(
+    coarse: np.ndarray, left: np.ndarray, right: np.ndarray, field: np.ndarray, y: int
+) -> None:
+    """Start a row from the coarser level's flow, resized bilinearly and in this level's pixels."""
+    coarse_height, (_, height, width) = coarse.shape[1], field.shape
     source_y = max((y + 0.5) * coarse_height / height - 0.5, 0.0)
     above = int(source_y)
     below, lower = min(above + 1, coarse_height - 1), source_y - above
-    for x in range(0, width, LANES):
-        source_x = (to_float(lane_index() + x) + 0.5) * (coarse_width / width) - 0.5
-        source_x = minimum(maximum(source_x, 0.0), coarse_width - 1)
-        left = to_int(source_x)
-        start, right = lane(left, 0), source_x - floor(source_x)
+    for x in range(0, width, WIDTH):
+        start = left[np.uint64(x)]
+        sources, share = load(left, x) - start, load(right, x)
         for axis in range(2):
-            source = (gain * (1 - lower)) * load(coarse, axis, above, start)
-            source += (gain * lower) * load(coarse, axis, below, start)
-            near = pick(source, left - start)
-            far = pick(source, minimum(left + 1, coarse_width - 1) - start)
-            store(field, axis, y, x, near + right * (far - near))
+            source = (SCALE_STEP * (1 - lower)) * load(coarse, axis, above, start)
+            source += (SCALE_STEP * lower) * load(coarse, axis, below, start)
+            near, far = pick(source, sources), pick(source, sources + 1)
+            store(field, axis, y, x, near + share * (far - near))

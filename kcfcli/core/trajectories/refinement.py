@@ -1,174 +1,137 @@
 """One refinement of Farnebäck's flow: make each pixel's equations, smooth them, and solve.
 
-Done a row at a time, the five terms of the equations overflow the first-level cache and the work
-waits on the second. So a band of rows is crossed in blocks 16 pixels wide, each of which passes
-through all three steps in a few kilobytes.
+Each row's equations are smoothed along it at once. Smoothing down the columns waits for a band of
+rows, whose results then share their loads.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from kcfcli.core.compiled import inline, subroutine
-from kcfcli.core.lanes import (
-    LANES,
-    Lanes,
-    across,
-    aligned_zeros,
-    down,
-    even_filter,
-    lane_index,
-    load,
-    prefetch,
-    store,
-    to_float,
-    where,
-)
-from kcfcli.core.trajectories.expansion import A_XX, A_XY, A_YY, B_X, B_Y, COEFFICIENTS, gaussian
-from kcfcli.core.trajectories.sampling import sample
+from kcfcli.core.lanes import LANES, aligned_zeros, padded, prefetch, store
+from kcfcli.core.lanes.filters import across, down, even_filter
+from kcfcli.core.lanes.native import WIDTH, load
+from kcfcli.core.trajectories.edges import replicate_margins
+from kcfcli.core.trajectories.expansion import A_XX, A_XY, A_YY, B_X, B_Y, gaussian
+from kcfcli.core.trajectories.sampling import new_runs, sample_row
 
 RADIUS = 5
-WINDOW = tuple(gaussian(RADIUS, 1.5)[RADIUS:].tolist())
+TAPS = gaussian(RADIUS, 1.5)[RADIUS:]
+# A centre tap of 1 saves a product. The gain cancels in the solution but for the regulariser.
+WINDOW = tuple((TAPS / TAPS[0]).tolist())
+REGULARISER = float(0.001 / TAPS[0] ** 4)
 EDGE_TRUST = np.array([0.14, 0.14, 0.4472, 0.4472, 0.4472, 1], np.float32)
 
 TERMS = 5  # G_xx, G_xy, G_yy, h_x, h_y of the equations G·flow = h.
 BAND = 2 * RADIUS  # So the rows that a band smooths are its own and those of the band above.
-BLOCK = BAND * TERMS * LANES
+ROW = TERMS * LANES
+BLOCK = BAND * ROW
 
 
-class Blocks(NamedTuple):
-    """Flat scratch, so that every offset in a block is a constant.
+class Scratch(NamedTuple):
+    """What a refinement keeps from row to row.
 
     Attributes:
-        fresh: The block's equations, by row and term.
-        above: Those of the previous band, for each block across the level.
-        smoothed: By row and term, the last three blocks smoothed down the columns, and a margin.
+        equations: (TERMS, width) of the present row.
+        bands: The last two bands, smoothed along their rows. Each is flat, by block of LANES
+            columns, row and term, so that every offset within a block is a constant.
+        smoothed: One block, smoothed both ways.
     """
 
-    fresh: np.ndarray
-    above: np.ndarray
+    equations: np.ndarray
+    bands: np.ndarray
     smoothed: np.ndarray
+    runs: np.ndarray
 
 
-def new_blocks(width: int) -> Blocks:
+def new_scratch(width: int) -> Scratch:
     """Return the scratch for levels up to a width."""
-    count = width // LANES + 1
-    return Blocks(aligned_zeros(BLOCK), aligned_zeros((count, BLOCK)), aligned_zeros(4 * BLOCK))
+    bands = aligned_zeros((2, (width // LANES + 1) * BLOCK))
+    return Scratch(padded((TERMS, width)), bands, aligned_zeros(BLOCK), new_runs(width))
 
 
 @subroutine
 def refine_band(
-    first: np.ndarray, second: np.ndarray, flow: np.ndarray, top: int, blocks: Blocks
+    first: np.ndarray,
+    second: np.ndarray,
+    flow: np.ndarray,
+    top: int,
+    column_trust: np.ndarray,
+    scratch: Scratch,
 ) -> None:
     """Replace BAND rows of the flow. Call this for top = -BAND, 0, BAND and so on, in order.
 
     It reads the flow RADIUS rows ahead of where it writes, so it works in place.
     """
     _, height, width = flow.shape
-    start, stop = max(top + RADIUS, 0), min(top + RADIUS + BAND, height)
-    for x in range(0, width + LANES, LANES):
-        if x < width:
-            above = blocks.above[x // LANES]
-            for y in range(start, stop):
-                sample(second, flow, y, x, blocks.fresh, (y - top - RADIUS) * TERMS * LANES)
-            for y in range(start, stop):
-                _equations(first, flow, y, x, blocks.fresh, (y - top - RADIUS) * TERMS * LANES)
-            _replicate_rows(start - top - RADIUS, stop - top - RADIUS, above, blocks.fresh)
-            _smooth_columns(above, blocks.fresh, blocks.smoothed)
-        if top >= 0:
-            _replicate_columns(x, width, blocks.smoothed)
-            if x > 0:
-                for y in range(top, min(top + BAND, height)):
-                    _solve(blocks.smoothed, (y - top) * TERMS * 4 * LANES, flow, y, x - LANES)
+    equations, bands, smoothed, runs = scratch
+    above, fresh = bands[top // BAND & 1], bands[~(top // BAND) & 1]
+    for row in range(BAND):
+        y = top + RADIUS + row
+        # A row above or below the level repeats the equations of the nearest one.
+        if y == -RADIUS or 0 < y < height:
+            sample_row(first, second, flow, max(y, 0), runs, equations)
+            _equations(first, flow, max(y, 0), column_trust, equations)
+            for term in range(TERMS):
+                replicate_margins(equations[term], width)
+        for term in range(TERMS):
+            for x in range(0, width, LANES):
+                prefetch(first, term, y + 1, x)
+                prefetch(second, term, y + 2, x)
+                at = x * (BLOCK // LANES) + row * ROW + term * LANES
+                store(fresh, at, even_filter(WINDOW, across(RADIUS, equations, term, x)))
+    if top >= 0:
+        for x in range(0, width, WIDTH):
+            for term in range(0, ROW, LANES):
+                at = _offset(x) + term
+                rows = down(BAND, above, at, ROW)
+                for row in range(BAND):
+                    window = (*rows, load(fresh, at + row * ROW))
+                    store(smoothed, row * ROW + term, even_filter(WINDOW, window))
+                    rows = window[1:]
+            for y in range(top, min(top + BAND, height)):
+                _solve(smoothed, (y - top) * ROW, flow, y, x)
+
+
+@register_jitable
+def edge_trust(position: Any, size: int) -> Any:
+    """The weight of some rows or columns, which is less near the edges."""
+    return EDGE_TRUST[np.minimum(position, 5)] * EDGE_TRUST[np.minimum(size - 1 - position, 5)]
 
 
 @inline
 def _equations(
-    first: np.ndarray, flow: np.ndarray, y: int, x: int, block: np.ndarray, at: int
+    first: np.ndarray, flow: np.ndarray, y: int, column_trust: np.ndarray, row: np.ndarray
 ) -> None:
-    """Replace the quadratic that the flow points at by how it differs from the pixel's own."""
+    """Replace the quadratics that the flow points at by how they differ from the pixels' own."""
     _, height, width = flow.shape
-    u, v, column = load(flow, 0, y, x), load(flow, 1, y, x), to_float(lane_index() + x)
-    inside = (column + u >= 0) & (column + u < width - 1) & (y + v >= 0) & (y + v < height - 1)
-    p_xx, p_yy, p_xy = load(first, A_XX, y, x), load(first, A_YY, y, x), load(first, A_XY, y, x)
-    # A pixel that leaves the image meets its own curvature and no slope.
-    q_x = where(inside, load(block, at + B_X * LANES), 0.0)
-    q_y = where(inside, load(block, at + B_Y * LANES), 0.0)
-    q_xx = where(inside, load(block, at + A_XX * LANES), p_xx)
-    q_yy = where(inside, load(block, at + A_YY * LANES), p_yy)
-    q_xy = where(inside, load(block, at + A_XY * LANES), p_xy)
-    for plane in range(COEFFICIENTS):
-        prefetch(first, plane, y, x + 2 * LANES)
-
-    row_trust = EDGE_TRUST[np.uint64(min(y, 5))] * EDGE_TRUST[np.uint64(min(height - 1 - y, 5))]
-    half = 0.5 * _column_trust(column) * _column_trust(width - 1 - column) * row_trust
-    alpha, beta, gamma = half * (p_xx + q_xx), half * (p_yy + q_yy), 0.5 * half * (p_xy + q_xy)
-    d_x = half * (load(first, B_X, y, x) - q_x) + alpha * u + gamma * v
-    d_y = half * (load(first, B_Y, y, x) - q_y) + gamma * u + beta * v
-    store(block, at, alpha * alpha + gamma * gamma)
-    store(block, at + LANES, gamma * (alpha + beta))
-    store(block, at + 2 * LANES, beta * beta + gamma * gamma)
-    store(block, at + 3 * LANES, alpha * d_x + gamma * d_y)
-    store(block, at + 4 * LANES, gamma * d_x + beta * d_y)
+    row_weight = np.float32(0.5) * edge_trust(y, height)
+    for x in range(0, width, WIDTH):
+        u, v = load(flow, 0, y, x), load(flow, 1, y, x)
+        half = row_weight * load(column_trust, x)
+        alpha = half * (load(first, A_XX, y, x) + load(row, A_XX, x))
+        beta = half * (load(first, A_YY, y, x) + load(row, A_YY, x))
+        gamma = 0.5 * half * (load(first, A_XY, y, x) + load(row, A_XY, x))
+        d_x = half * (load(first, B_X, y, x) - load(row, B_X, x)) + alpha * u + gamma * v
+        d_y = half * (load(first, B_Y, y, x) - load(row, B_Y, x)) + gamma * u + beta * v
+        store(row, 0, x, alpha * alpha + gamma * gamma)
+        store(row, 1, x, gamma * (alpha + beta))
+        store(row, 2, x, beta * beta + gamma * gamma)
+        store(row, 3, x, alpha * d_x + gamma * d_y)
+        store(row, 4, x, gamma * d_x + beta * d_y)
 
 
 @inline
-def _column_trust(distance: Lanes) -> Lanes:
-    return where(distance < 2, EDGE_TRUST[0], where(distance < 5, EDGE_TRUST[2], 1.0))
-
-
-@inline
-def _replicate_rows(start: int, stop: int, above: np.ndarray, fresh: np.ndarray) -> None:
-    """Fill the rows of a block that lie above or below the level."""
-    row = TERMS * LANES
-    for at in range(start * row - LANES, -1, -LANES):
-        store(fresh, at, load(fresh, at + row))
-    for at in range(max(stop, 0) * row, BLOCK, LANES):
-        store(fresh, at, load(fresh, at - row) if at >= row else load(above, BLOCK - row + at))
-
-
-@inline
-def _smooth_columns(above: np.ndarray, fresh: np.ndarray, smoothed: np.ndarray) -> None:
-    row = TERMS * LANES
-    for at in range(0, row, LANES):
-        rows = down(BAND, above, at, row) + down(BAND, fresh, at, row)
-        results = even_filter(WINDOW, rows)
-        for j in range(BAND):
-            store(smoothed, 4 * (j * row + at) + 2 * LANES, results[j])
-            store(above, j * row + at, rows[BAND + j])
-            prefetch(above, BLOCK + j * row + at)
-
-
-@inline
-def _replicate_columns(x: int, width: int, smoothed: np.ndarray) -> None:
-    """Fill the columns around block x that lie left or right of the level."""
-    if 0 < x <= width - LANES:
-        return
-    for at in range(0, 4 * BLOCK, 4 * LANES):
-        if width - x < LANES:
-            edge = at + 2 * LANES + max(width - x, 0)
-            store(smoothed, edge, smoothed[np.uint64(edge - 1)])
-        if x == 0:
-            store(smoothed, at, smoothed[np.uint64(at + 2 * LANES)])
-            store(smoothed, at + LANES, load(smoothed, at + 2 * LANES))
+def _offset(x: int) -> int:
+    return x // LANES * BLOCK + x % LANES
 
 
 @inline
 def _solve(smoothed: np.ndarray, at: int, flow: np.ndarray, y: int, x: int) -> None:
-    step = 4 * LANES
-    g_xx, g_xy = _smooth_row(smoothed, at), _smooth_row(smoothed, at + step)
-    g_yy = _smooth_row(smoothed, at + 2 * step)
-    h_x, h_y = _smooth_row(smoothed, at + 3 * step), _smooth_row(smoothed, at + 4 * step)
+    g_xx, g_xy, g_yy, h_x, h_y = down(TERMS, smoothed, at, LANES)
     # Rounding can take the determinant of a straight edge below zero.
-    inverse = 1 / (abs(g_xx * g_yy - g_xy * g_xy) + 0.001)
+    inverse = 1 / (abs(g_xx * g_yy - g_xy * g_xy) + REGULARISER)
     store(flow, 0, y, x, (g_yy * h_x - g_xy * h_y) * inverse)
     store(flow, 1, y, x, (g_xx * h_y - g_xy * h_x) * inverse)
-
-
-@inline
-def _smooth_row(smoothed: np.ndarray, at: int) -> Lanes:
-    """Smooth the middle one of three blocks along its row, and move them up for the next."""
-    (result,) = even_filter(WINDOW, across(RADIUS, smoothed, at + LANES))
-    store(smoothed, at, load(smoothed, at + LANES))
-    store(smoothed, at + LANES, load(smoothed, at + 2 * LANES))
-    return result

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel
+from kcfcli.core.lanes import prefetch
 from kcfcli.core.trajectories.corners import grid_starts
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level
 from kcfcli.core.trajectories.queue import RowQueue
@@ -19,6 +20,7 @@ MAX_JUMP = 20
 MAX_JUMP_SHARE = 0.7
 MIN_STABILISED_STEP = 1
 
+LOOK_AHEAD = 12  # tracks
 DEAD = -1  # In place of a track's level.
 MEAN, SPREAD, LENGTH, SCALE, POSITION, SHAPE = (
     *map(HEADER.index, ("mean_x", "var_x", "length", "scale", "x_pos")),
@@ -116,6 +118,8 @@ def _advance(
     for cohort in range(len(seeded)):
         start, stop, step = stop, stop + seeded[cohort], len(seeded) - 1 - cohort
         for track in range(start, stop):
+            prefetch(paths, track + LOOK_AHEAD, step + 1, 0)
+            prefetch(paths, track + LOOK_AHEAD, step, 0)
             k, path = path_levels[track], paths[track]
             if k == DEAD:
                 continue
