@@ -1,5 +1,11 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
+from numba.core.codegen import get_host_cpu_features
 
 from kcfcli.core import lanes
 from kcfcli.core.compiled import kernel
@@ -136,3 +142,20 @@ def test_filters_match_numpy(floats):
     )
     expected = np.array([2 * floats[0] + 3 * floats[1], flat[65:81]])
     np.testing.assert_allclose(downwards, expected[:, : native.WIDTH], atol=1e-4)
+
+
+def test_kernels_hold_at_the_register_width_that_this_processor_lacks():
+    features = get_host_cpu_features()
+    if native.WIDTH == 16:
+        features = features.replace("+avx512", "-avx512")
+    else:
+        # We heed the first mention and LLVM the last, so this builds wide values from narrow ones.
+        features = f"+avx512f,{features},-avx512f"
+    here = Path(__file__)
+    arguments = [str(here), str(here.parent / "trajectories/test_kernels.py"), "-k", "not lacks"]
+    script = (
+        "import sys, pytest; from kcfcli.core.lanes.native import WIDTH;"
+        f"assert WIDTH != {native.WIDTH}; sys.exit(pytest.main({arguments!r}))"
+    )
+    environment = os.environ | {"NUMBA_CPU_FEATURES": features}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
