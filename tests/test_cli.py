@@ -1,6 +1,8 @@
 import logging
+import os
 import signal
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -95,6 +97,30 @@ def test_a_library_adds_nothing_to_our_message(tmp_path):
     assert start("trajectories", tmp_path).communicate()[1].splitlines() == [
         f"kcf: error: {frame} is not an image, or is damaged; give a JPEG or PNG file."
     ]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize(
+    ("arguments", "bar"),
+    [
+        ("trajectories -o out.npy", " frames"),
+        ("batch", " videos"),
+        ("codebook -K1 -o c.npz", "sampling"),
+    ],
+)
+def test_a_terminal_gets_a_progress_bar(clip, tmp_path, arguments, bar):
+    import termios
+
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    with start(*arguments.split(), clip, stderr=terminal, cwd=tmp_path) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as file:
+            while text := file.read(4096):
+                shown += text
+    assert process.returncode == 0
+    assert bar in shown.decode()
 
 
 def test_a_closed_pipe_ends_the_command_quietly(clip):

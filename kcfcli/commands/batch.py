@@ -178,7 +178,7 @@ def command(
         from kcfcli.core.people.detector import Detector
 
         Detector(detection.model)  # One download, or one refusal, and not one for each worker.
-    with video_progress(to_stdout=settings.stream) as progress:
+    with video_progress(len(plan.tasks), to_stdout=settings.stream) as progress:
         run = BatchRun(plan, settings, journal, progress, selection.shard.count)
         run.execute(Workforce(cores, scheduler, stall_timeout))
     counts = [f"{run.statuses[status]} {status}" for status in STATUSES if run.statuses[status]]

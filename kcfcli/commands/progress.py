@@ -13,19 +13,17 @@ def frame_progress(to_stdout: bool = False) -> AbstractContextManager[Advance | 
     return _bar(to_stdout, unit=" frames")
 
 
-def video_progress(to_stdout: bool) -> AbstractContextManager[Advance | None]:
+def video_progress(total: int, to_stdout: bool) -> AbstractContextManager[Advance | None]:
     """The same for videos, which count in fractions."""
     layout = "{l_bar}{bar}| {n:.1f}/{total} videos [{elapsed}<{remaining}]"
-    return _bar(to_stdout, bar_format=layout, smoothing=0, miniters=0)
+    return _bar(to_stdout, total=total, bar_format=layout, smoothing=0, miniters=0)
 
 
 def clip_progress(results: Iterable[Any], stage: str, total: int) -> Iterator[Any]:
     """Yield a stage's results, one for each clip, under a bar."""
-    with _bar(to_stdout=False, desc=stage, unit=" clips") as advance:
-        for done, result in enumerate(results, 1):
-            if advance:
-                advance(done, total)
-            yield result
+    from tqdm import tqdm
+
+    yield from tqdm(results, stage, total, leave=False, unit=" clips", disable=None)
 
 
 @contextmanager
@@ -35,7 +33,7 @@ def _bar(to_stdout: bool, **style: Any) -> Iterator[Advance | None]:
         return
     from tqdm import tqdm
 
-    with tqdm(leave=False, delay=0.5, dynamic_ncols=True, **style) as bar:
+    with tqdm(leave=False, dynamic_ncols=True, **style) as bar:
 
         def advance(done: float, total: int | None) -> None:
             bar.total = total

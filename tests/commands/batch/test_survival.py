@@ -89,10 +89,10 @@ def test_an_output_replaced_just_before_a_kill_is_not_trusted(start):
 
 @pytest.mark.parametrize(
     ("number", "reason"),
-    [("SIGSEGV", "crashed"), ("SIGKILL", "out of memory"), ("SIGSTOP", "3 s without progress")],
+    [("SIGSEGV", "crashed"), ("SIGKILL", "out of memory"), ("SIGSTOP", "8 s without progress")],
 )
 def test_a_lost_worker_fails_only_its_video(start, unbroken, number, reason):
-    patience = "3" if number == "SIGSTOP" else "600"
+    patience = "8" if number == "SIGSTOP" else "600"
     run = start(*KCF, "batch", "d", "-j", "1", "--stall-timeout", patience)
     worker = wait_until(lambda: writer_under(run))
     worker.send_signal(getattr(signal, number))

@@ -108,7 +108,7 @@ class WorkerPool:
         free = set(range(self._workers)) - {task.slot for task in running.values()}
         new = [_Task(item, free.pop()) for item in islice(waiting, len(free))]
         for task in new:
-            self._pulses[task.slot] = Pulse()
+            self._pulses[task.slot] = Pulse(grace=worker.START_SECONDS)
         tasks = [*running.values(), *new]
         for rank, task in enumerate(tasks):
             self._pulses[task.slot].share = len(range(rank, self._cores, len(tasks)))

@@ -49,8 +49,6 @@ from kcfcli.core.jobs.render import RenderOutput
 from kcfcli.core.jobs.video_job import Outcome, VideoJob, run_job
 from kcfcli.core.tracking.box import Mark
 
-# Counting frames, or reaching -S, may decode a whole video before the first sign of progress.
-SLOWEST_BYTES_A_SECOND = 500_000
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -78,7 +76,7 @@ def produce(task: Task, pulse: Pulse) -> Delivery:
 
 
 def _run(job: VideoJob, task: Task, pulse: Pulse) -> Outcome:
-    pulse.allow(task.stamp[0] / SLOWEST_BYTES_A_SECOND)
+    pulse.allow_opening(task.stamp[0])
     return run_job(job, pulse.beat)
 
 

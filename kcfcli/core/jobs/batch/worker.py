@@ -17,6 +17,10 @@ from kcfcli.core.errors import KcfError, describe
 
 Value = TypeVar("Value")
 
+START_SECONDS = 60  # for a new worker and its imports, on a busy machine or a slow disk
+# Counting frames, or reaching -S, may decode a whole video before the first sign of progress.
+SLOWEST_BYTES_A_SECOND = 500_000
+
 _COMPILER_LOG = "kcfcli.core.compiled"
 _pulses: Any = None
 _before_exit: list[Callable[[], object]] = []
@@ -50,6 +54,10 @@ class Pulse(ctypes.Structure):
     def allow(self, seconds: float) -> None:
         """Ask for this much longer than usual until the next beat."""
         self.grace = seconds
+
+    def allow_opening(self, size: int) -> None:
+        """Ask for the time that it may take to reach the first frame of a video of `size` bytes."""
+        self.allow(START_SECONDS + size / SLOWEST_BYTES_A_SECOND)
 
 
 @dataclass(frozen=True)

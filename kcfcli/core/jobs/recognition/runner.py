@@ -14,7 +14,6 @@ import numpy as np
 from kcfcli.core.errors import KcfError
 from kcfcli.core.jobs.batch.discovery import stamp
 from kcfcli.core.jobs.batch.pool import WorkerPool
-from kcfcli.core.jobs.batch.production import SLOWEST_BYTES_A_SECOND
 from kcfcli.core.jobs.batch.worker import Pulse
 from kcfcli.core.jobs.recognition.cache import Cache, Entry
 from kcfcli.core.jobs.recognition.clips import Clip, Receive, read_clip
@@ -58,7 +57,7 @@ class Reader:
             receive(rows)
 
         def extract(receive: Receive) -> Outcome:
-            self.pulse.allow(stamp(self.clip.video)[0] / SLOWEST_BYTES_A_SECOND)
+            self.pulse.allow_opening(stamp(self.clip.video)[0])
             cores, beat = self.pulse.cores, self.pulse.beat
             return read_clip(self.clip, self.recipe, receive, cores, beat, several=several)
 

@@ -19,8 +19,10 @@ def behave(how, pulse):
     elif how == "killed":
         os.kill(os.getpid(), signal.SIGKILL)
     elif how == "hang":
+        pulse.beat()
         time.sleep(600)
     elif how == "hang in C":
+        pulse.beat()
         ctypes.PyDLL(None).sleep(600)
     elif how == "memory":
         bytearray(1 << 60)
@@ -31,12 +33,15 @@ def behave(how, pulse):
     elif how == "warn":
         logging.getLogger("kcfcli.core.video").warning("Odd.")
     elif how == "slow":
-        for step in range(30):
-            pulse.beat(step, 30)
+        for step in range(60):
+            pulse.beat(step, 60)
             time.sleep(0.05)
     elif how == "patient":
+        pulse.beat()
         pulse.allow(60)
-        time.sleep(1.5)
+        time.sleep(3)
+    elif how == "slow to start":
+        time.sleep(3)
     return os.getpid()
 
 
@@ -54,18 +59,19 @@ def test_each_fault_fails_only_its_own_task():
     reasons = {
         "crash": "crashed (Segmentation fault",
         "killed": "out of memory",
-        "hang": "1 s without progress",
-        "hang in C": "1 s without progress",
+        "hang": "2 s without progress",
+        "hang in C": "2 s without progress",
         "memory": "Out of memory",
         "refuse": "No good.",
         "bug": "ZeroDivisionError",
     }
-    with WorkerPool(3, stall_seconds=1) as pool:
-        attempts = dict(pool.run(behave, [*reasons, "slow", "patient", "warn"]))
+    healthy = ["slow", "patient", "slow to start", "warn"]
+    with WorkerPool(3, stall_seconds=2) as pool:
+        attempts = dict(pool.run(behave, [*reasons, *healthy]))
     for how, reason in reasons.items():
         assert attempts[how].value is None
         assert reason in attempts[how].error
-    assert all(attempts[how].value for how in ("slow", "patient", "warn"))
+    assert all(attempts[how].value for how in healthy)
     assert attempts["warn"].warnings == ("Odd.",)
     assert "in behave" in attempts["bug"].traceback
 
