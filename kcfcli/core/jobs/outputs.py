@@ -16,7 +16,7 @@ from kcfcli.core.formats.atomic import direct_write, open_output
 from kcfcli.core.formats.box_writer import BoxWriter
 from kcfcli.core.formats.features.printer import print_rows
 from kcfcli.core.formats.features.writer import open_features
-from kcfcli.core.formats.npy import NpyWriter
+from kcfcli.core.formats.numbers import open_numbers
 from kcfcli.core.formats.people import people_line
 from kcfcli.core.jobs.sampling import Sampler
 from kcfcli.core.tracking.box import Result
@@ -126,15 +126,14 @@ class RowOutput(Output):
 
 @dataclass(frozen=True)
 class FeatureOutput(Output):
-    """Feature rows, to standard output for None. Without `format`, the name decides."""
+    """Feature rows, to standard output for None. The name decides the format."""
 
     path: Path | None
-    format: str | None = None
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
         with (
-            open_features(self.path, setup.extraction, self.format) as write,
+            open_features(self.path, setup.extraction) as write,
             RowOutput(write).open(setup) as sink,
         ):
             yield sink
@@ -144,7 +143,7 @@ class FeatureOutput(Output):
 class PointOutput(Output):
     """A row for each feature row: frameNum, then x and y of each point, oldest first."""
 
-    path: Path | None
+    path: Path
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
@@ -154,7 +153,7 @@ class PointOutput(Output):
         def text(rows: np.ndarray, separator: bytes) -> memoryview:
             return print_rows(rows, width, separator, trailing=False)
 
-        with _number_table(self.path, ["frameNum", *names], np.float32, text) as write:
+        with open_numbers(self.path, ["frameNum", *names], np.float32, text) as write:
             yield Sink(
                 on_step=lambda step: write(
                     np.hstack([step.rows[:, :1], step.points.reshape(-1, width - 1)])
@@ -166,7 +165,7 @@ class PointOutput(Output):
 class HomographyOutput(Output):
     """A row for each frame after the first: its number, then H from the frame before, by rows."""
 
-    path: Path | None
+    path: Path
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
@@ -175,29 +174,5 @@ class HomographyOutput(Output):
         def text(rows: np.ndarray, separator: bytes) -> bytes:
             return b"".join(separator.join(b"%.17g" % v for v in row) + b"\n" for row in rows)
 
-        with _number_table(self.path, ["frame", *names], np.float64, text) as write:
+        with open_numbers(self.path, ["frame", *names], np.float64, text) as write:
             yield Sink(on_step=lambda step: write(np.array([[step.number, *step.homography.flat]])))
-
-
-@contextmanager
-def _number_table(
-    path: Path | None,
-    columns: list[str],
-    dtype: type,
-    text: Callable[[np.ndarray, bytes], bytes | memoryview],
-) -> Iterator[Callable[[np.ndarray], None]]:
-    """Give a function that writes rows as .npy, as .csv with a header, or else with tabs."""
-    suffix = path.suffix.lower() if path else ""
-    with open_output(path) as stream:
-        if suffix == ".npy":
-            table = NpyWriter(stream, len(columns), dtype)
-            yield table.write
-            table.finish()
-            return
-        if suffix == ".csv":
-            stream.write(",".join(columns).encode() + b"\n")
-
-        def write(rows: np.ndarray) -> None:
-            stream.write(text(rows, b"," if suffix == ".csv" else b"\t"))
-
-        yield write

@@ -76,7 +76,7 @@ def run_job(job: VideoJob, progress: Progress | None = None) -> Outcome:
 
 
 def warm_up(job: VideoJob) -> None:
-    """Compile the kernels that a job needs, so that workers find them in the cache."""
+    """Compile the kernels that a job needs, or load them, ahead of a timed run."""
     if job.marks:
         tracker.warm_up(job.tracker)
     if job.trajectories:

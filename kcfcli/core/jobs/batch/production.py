@@ -3,26 +3,18 @@
 import errno
 import functools
 import logging
-import math
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import cv2
-import numpy as np
 
 from kcfcli.core.encoding.codebook import Codebook
 from kcfcli.core.errors import KcfError, describe
 from kcfcli.core.formats.boxes import read_marks
 from kcfcli.core.formats.codebook import load_codebook
-from kcfcli.core.formats.features.writer import feature_writer
-from kcfcli.core.jobs.batch import worker
 from kcfcli.core.jobs.batch.discovery import OTB_TRUTH
+from kcfcli.core.jobs.batch.feeds import PipeOutput, StreamOutput
 from kcfcli.core.jobs.batch.journal import Result
-from kcfcli.core.jobs.batch.pipe import Pipe, feeding
 from kcfcli.core.jobs.batch.settings import (
     HOMOGRAPHIES,
     PIPE,
@@ -40,9 +32,6 @@ from kcfcli.core.jobs.outputs import (
     HomographyOutput,
     Output,
     PointOutput,
-    RowOutput,
-    Setup,
-    Sink,
 )
 from kcfcli.core.jobs.recognition.vectors import VectorOutput
 from kcfcli.core.jobs.render import RenderOutput
@@ -126,9 +115,9 @@ def _track_beforehand(job: VideoJob, task: Task, pulse: Pulse) -> Path:
 def _output(task: Task, output: str, pulse: Pulse) -> Output:
     settings, path = task.settings, _drafted(task, output)
     if output == STREAM:
-        return _StreamOutput(task.video.name if settings.names else None, pulse)
+        return StreamOutput(task.video.name if settings.names else None, pulse)
     if output == PIPE and settings.pipe:
-        return _PipeOutput(settings.pipe, task.stem)
+        return PipeOutput(settings.pipe, task.stem)
     if output == VECTOR and settings.codebook:
         return VectorOutput(path, _loaded(settings.codebook))
     if output == RENDER:
@@ -152,54 +141,6 @@ def _publish(task: Task, output: str) -> dict[str, int]:
     else:
         _drafted(task, output).replace(stem + output)
     return {suffix: size for suffix in suffixes if (size := file_size(stem + suffix)) is not None}
-
-
-@dataclass(frozen=True)
-class _StreamOutput(Output):
-    """Feature lines on standard output, after the video's name if it has one."""
-
-    name: str | None
-    pulse: Pulse
-
-    @contextmanager
-    def open(self, setup: Setup) -> Iterator[Sink]:
-        stream = sys.stdout.buffer
-        if self.name is not None:
-            line = "# " + self.name.replace("\n", "\\n").replace("\r", "\\r") + "\n"
-            stream.write(line.encode(errors="surrogateescape"))
-        with feature_writer(stream, setup.extraction) as write:
-
-            def send(rows: np.ndarray) -> None:
-                self.pulse.allow(math.inf)  # A slow reader, a pager say, is no hang.
-                write(rows)
-                stream.flush()
-                self.pulse.beat()
-
-            try:
-                with RowOutput(send).open(setup) as sink:
-                    yield sink
-            finally:
-                send(np.empty((0, 0)))
-
-
-@dataclass(frozen=True)
-class _PipeOutput(Output):
-    """Feature lines into a new process of the --pipe command."""
-
-    pipe: Pipe
-    stem: str
-
-    @contextmanager
-    def open(self, setup: Setup) -> Iterator[Sink]:
-        process = self.pipe.start(self.stem)
-        stream: Any
-        with (
-            worker.if_stopped(process.kill),
-            feeding(process) as stream,
-            feature_writer(stream, setup.extraction) as write,
-            RowOutput(write).open(setup) as sink,
-        ):
-            yield sink
 
 
 @functools.lru_cache(maxsize=1)

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -12,8 +11,8 @@ from typing import NamedTuple
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.labels import PARTS, Label, read_labels
-from kcfcli.core.jobs.batch.discovery import absolute
-from kcfcli.core.jobs.recognition.clips import Clip, find_clips, video_name
+from kcfcli.core.jobs.recognition.clips import Clip, find_clips
+from kcfcli.core.jobs.recognition.matching import match_labels
 from kcfcli.core.jobs.recognition.settings import FOLDS, MAX_CLIPS, MOST_GROUPS_LEFT_OUT_SINGLY
 
 # UCF101 cuts the clips of a group from one video.
@@ -118,7 +117,7 @@ def load_dataset(
         for c in find_clips([folder], skip)
     }
     rows = list(_folder_labels(folder, clips)) if rows is None else rows
-    found, missing = _match(rows, folder, clips)
+    found, missing = match_labels(rows, folder, clips)
     if not found:
         raise KcfError(
             f"{labels} names no clip under {folder}: its first is {rows[0].path!r}."
@@ -151,51 +150,6 @@ def _folder_labels(folder: Path, clips: dict[str, Clip]) -> Iterator[Label]:
         yield Label("/".join(parts), parts[is_parted], part=part, place=str(folder))
 
 
-def _match(
-    rows: list[Label], folder: Path, clips: dict[str, Clip]
-) -> tuple[dict[str, list[Label]], list[str]]:
-    """The rows of each clip that has any, and the paths that match none."""
-    own = Path(absolute(folder)).name
-    exact: dict[str, set[str]] = defaultdict(set)
-    loose: dict[str, set[str]] = defaultdict(set)
-    elsewhere: dict[str, set[str]] = defaultdict(set)  # from outside the folder, or by name alone
-    for name, clip in clips.items():
-        for path in (name, video_name(name), _without_suffix(video_name(name))):
-            exact[path].add(name)
-            loose[_loose(path)].add(name)
-            for other in (f"{own}/{path}", clip.video.path.removesuffix(name) + path):
-                elsewhere[_loose(other.replace("\\", "/"))].add(name)
-            elsewhere[_loose(PurePosixPath(path).name)].add(name)
-
-    found: dict[str, list[Label]] = defaultdict(list)
-    missing = []
-    for row in rows:
-        path = PurePosixPath(row.path.replace("\\", "/")).as_posix()
-        names = exact.get(row.path) or exact.get(path)
-        names = names or loose.get(_loose(path)) or elsewhere.get(_loose(path))
-        # A feature file may have taken its video's name less the suffix.
-        derived = exact.get(_without_suffix(path), ())
-        names = names or {name for name in derived if clips[name].kind != "video"}
-        if len(names) > 1:
-            raise KcfError(f"{row.place}: {row.path} may be {' or '.join(sorted(names)[:2])}.")
-        if not names:
-            missing.append(row.path)
-        for name in names:
-            _check_agreement(row, found[name])
-            found[name].append(row)
-    return found, list(dict.fromkeys(missing))
-
-
-def _check_agreement(row: Label, earlier: list[Label]) -> None:
-    for other in earlier:
-        crossed = row.split == other.split and row.part != other.part
-        if crossed or (row.label, row.group) != (other.label, other.group):
-            raise KcfError(
-                f"{row.place}: {row.path} has another label, group or split in {other.place};"
-                " keep one row for each clip."
-            )
-
-
 def _splits(rows_by_clip: list[list[Label]]) -> list[Fold]:
     parts: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for clip, rows in enumerate(rows_by_clip):
@@ -205,15 +159,6 @@ def _splits(rows_by_clip: list[list[Label]]) -> list[Fold]:
         Fold(f"split {split}", clips["train"], clips["test"] or clips["validation"])
         for split, clips in sorted(parts.items())
     ]
-
-
-def _loose(path: str) -> str:
-    """Windows ignores case, and macOS may store an accent apart from its letter."""
-    return unicodedata.normalize("NFC", path).casefold()
-
-
-def _without_suffix(path: str) -> str:
-    return re.sub(r"\.\w{1,5}(\.gz)?$", "", path)
 
 
 def _ucf_group(name: str) -> str:
