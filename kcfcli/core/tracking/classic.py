@@ -6,83 +6,100 @@ sample z is `F^-1(alpha F(k(z, x)))`.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from kcfcli.core.tracking import colour, fhog
 from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.fourier import Transform, blend, correlate
-from kcfcli.core.tracking.patches import Pixels, Sampler, Window
+from kcfcli.core.tracking.fourier import Transform, blend, correlate, energy
+from kcfcli.core.tracking.patches import Pixels, Sampler, Window, planes
 from kcfcli.core.tracking.peaks import Peak, find_peak
 from kcfcli.core.tracking.pose import Pose, clamp
 from kcfcli.core.tracking.settings import TrackerSettings
 
 CHANNELS = {"gray": 1, "hog": fhog.CHANNELS, "hog+lab": fhog.CHANNELS + len(colour.PALETTE)}
-SMALLEST_WINDOW = 32  # frame pixels, so that a tiny target may still move
+SMALLEST_WINDOW = 16  # frame pixels, so that a tiny target may still move
 SMALLEST_GRID = 6  # cells, so that the taper leaves something of a thin window
 LARGEST_NATIVE_WINDOW = 1024
 NARROWEST_LABEL = 0.5  # cells
 
 
 class Features:
-    """Turns windows of a frame into planes of `rows` x `columns` cells."""
+    """Turns `count` windows of a frame into the spectra of `shape` tapered cells each."""
 
-    def __init__(self, kind: str, rows: int, columns: int) -> None:
+    def __init__(self, kind: str, shape: tuple[int, int], count: int) -> None:
         self._kind = kind
-        if kind == "gray":
-            self._sampler = Sampler(rows, columns, 1)
-        else:
-            self._sampler = Sampler(rows + 2, columns + 2, fhog.CELL)
-            self._fhog = fhog.Fhog(rows + 2, columns + 2)
+        ring, cell = (0, 1) if kind == "gray" else (2, fhog.CELL)
+        # The Hann window is zero on the outermost cells, so they are never computed.
+        inner = shape[0] - 2, shape[1] - 2
+        rows, pitch = inner[0] + ring, inner[1] + ring
+        self._sampler = Sampler(rows, pitch, cell, count)
+        if kind != "gray":
+            self._fhog = fhog.Fhog(rows, pitch * count)
+        self._transform = Transform(shape, inner, taper=1)
+        self._mosaic = planes(CHANNELS[kind], inner[0], pitch * count - ring)
+        self._planes = [self._mosaic[..., index * pitch :] for index in range(count)]
+        self._spectra = [self._transform.spectra(CHANNELS[kind]) for _ in range(count)]
 
-    def __call__(self, pixels: Pixels, window: Window, out: np.ndarray) -> None:
-        patch = self._sampler(pixels, [window])
+    def __call__(self, pixels: Pixels, windows: Sequence[Window]) -> list[np.ndarray]:
+        """Return each window's spectra, which the next call overwrites."""
+        patch = self._sampler(pixels, windows)
         if self._kind == "gray":
-            colour.luma(patch, out)
+            colour.luma(patch, self._mosaic)
         else:
-            self._fhog(patch, out)
+            self._fhog(patch, self._mosaic)
         if self._kind == "hog+lab":
-            colour.palette_shares(patch, out[fhog.CHANNELS :])
+            colour.palette_shares(patch, self._mosaic[fhog.CHANNELS :])
+        return list(map(self._transform.forward, self._planes, self._spectra))
 
 
 class KernelFilter:
     """Kernel ridge regression over all cyclic shifts of a sample, given by its spectra."""
 
-    def __init__(self, sample: np.ndarray, plain: Transform, label: np.ndarray,
-                 settings: TrackerSettings) -> None:  # fmt: skip
-        self._transform, self._label = plain, label
-        self._ridge = settings.regularization
-        values = len(sample) * math.prod(plain.shape)
-        self._sharpness = 1 / (settings.number("kernel_sigma") ** 2 * values)
-        self._spectrum, self._plane = plain.spectra(), plain.planes()
-        self._model, self._alpha = plain.spectra(len(sample)), np.zeros_like(label)
-        self.train(sample, 1.0)
+    def __init__(
+        self, shape: tuple[int, int], label_sigma: float, most: int, settings: TrackerSettings
+    ) -> None:
+        """Prepare to detect in at most `most` samples at once."""
+        self._transform = transform = Transform(shape)
+        self._label, self._ridge = transform.gaussian(label_sigma), settings.regularization
+        channels = CHANNELS[settings.features]
+        self._sharpness = 1 / (settings.number("kernel_sigma") ** 2 * channels * math.prod(shape))
+        self._spectra, self._planes = transform.spectra(most), transform.planes(most)
+        self._model, self._alpha = transform.spectra(channels), np.zeros_like(self._label)
+        self._model_energy = 0.0
 
     def train(self, sample: np.ndarray, rate: float) -> None:
         """Blend a sample, and the coefficients that it alone would give, into the model."""
+        weights = self._transform.weights
         # A sample's kernel with itself is symmetric, so its spectrum is real.
-        kernel = np.maximum(self._kernel(sample, sample, self._energy(sample))[0, 0], 0)
+        kernel = np.maximum(self._kernels([sample], sample, energy(sample, weights))[0, 0], 0)
         self._alpha += rate * (self._label / (kernel + self._ridge) - self._alpha)
         blend(self._model, sample, rate)
-        self._model_energy = self._energy(self._model)
+        self._model_energy = energy(self._model, weights)
 
-    def detect(self, sample: np.ndarray) -> Peak:
-        """Return the peak of the response, whose offset is the target's shift in cells."""
-        spectrum = self._kernel(sample, self._model, self._model_energy)
-        spectrum *= self._alpha
-        response = self._transform.inverse(spectrum, self._plane)
-        return find_peak(response[0, :, : self._transform.shape[1]])
+    def detect(self, samples: Sequence[np.ndarray]) -> list[Peak]:
+        """Return the peak of each response, whose offset is the target's shift in cells."""
+        spectra = self._kernels(samples, self._model, self._model_energy)
+        spectra *= self._alpha
+        responses = self._transform.inverse(spectra, self._planes[: len(samples)])
+        return [find_peak(response) for response in responses[..., : self._transform.shape[1]]]
 
-    def _energy(self, sample: np.ndarray) -> float:
-        correlate(sample, sample, self._spectrum)
-        return float((self._spectrum[0, 0] * self._transform.weights).sum())
-
-    def _kernel(self, sample: np.ndarray, other: np.ndarray, other_energy: float) -> np.ndarray:
-        energies = self._energy(sample) + other_energy
-        correlate(sample, other, self._spectrum)
-        distances = energies - 2 * self._transform.inverse(self._spectrum, self._plane)
-        np.exp(np.maximum(distances, 0) * -self._sharpness, out=self._plane)
-        return self._transform.forward(self._plane, self._spectrum)
+    def _kernels(
+        self, samples: Sequence[np.ndarray], other: np.ndarray, other_energy: float
+    ) -> np.ndarray:
+        """Return the spectrum of k(sample, other) for each sample."""
+        transform = self._transform
+        spectra, values = self._spectra[: len(samples)], self._planes[: len(samples)]
+        for index, sample in enumerate(samples):
+            correlate(sample, other, spectra[index:])
+            # Frequency 0 adds a constant, which makes the correlation minus half the distance.
+            energies = energy(sample, transform.weights) + other_energy
+            spectra[index, 0, 0] -= energies / 2 * math.prod(transform.shape)
+        transform.inverse(spectra, values)
+        values *= 2 * self._sharpness
+        np.exp(np.minimum(values, 0, out=values), out=values)
+        return transform.forward(values, spectra)
 
 
 class Classic:
@@ -90,41 +107,47 @@ class Classic:
 
     def __init__(self, pixels: Pixels, box: Box, settings: TrackerSettings) -> None:
         self._pose = pose = Pose.of(box, pixels.width, pixels.height)
-        self._settings = settings
+        self._rate = settings.number("learning_rate")
         self._cell = 1 if settings.features == "gray" else fhog.CELL
-        spans = [max(settings.padding * side, SMALLEST_WINDOW) for side in (pose.h, pose.w)]
+        spans = [max(settings.padding * side, SMALLEST_WINDOW) for side in (pose.w, pose.h)]
         if settings.scale_mode == "native":
-            self._step = max(max(spans) / LARGEST_NATIVE_WINDOW, 1)
+            step = max(max(spans) / LARGEST_NATIVE_WINDOW, 1)
         else:
-            self._step = max(spans) / settings.template_size
-        pitch = self._step * self._cell
-        rows, columns = (max(round(span / pitch), SMALLEST_GRID) for span in spans)
-        self._features = Features(settings.features, rows, columns)
-        self._tapered = Transform((rows, columns), tapered=True)
-        self._planes = self._tapered.planes(CHANNELS[settings.features])
-        self._spectra = self._tapered.spectra(CHANNELS[settings.features])
-        plain = Transform((rows, columns))
-        sigma = settings.number("label_sigma") * math.sqrt(pose.w * pose.h) / pitch
-        label = plain.gaussian(max(sigma, NARROWEST_LABEL))
-        self._filter = KernelFilter(self._sample(pixels), plain, label, settings)
+            step = max(spans) / settings.template_size
+        # A thin window is stretched, since padding it would let the background outvote the target.
+        self._steps = [min(step, span / self._cell / SMALLEST_GRID) for span in spans]
+        width, height = (step * self._cell for step in self._steps)
+        shape = round(spans[1] / height), round(spans[0] / width)
+        self._factors, self._handicaps = [1.0], [1.0]
+        if settings.scale_mode == "multi":
+            self._factors += [1 / settings.scale_step, settings.scale_step]
+            self._handicaps += [settings.scale_weight] * 2
+        count = len(self._factors)
+        self._single = Features(settings.features, shape, 1)
+        self._scaled = Features(settings.features, shape, count)
+        sigma = settings.number("label_sigma") * math.sqrt(pose.w / width * pose.h / height)
+        self._filter = KernelFilter(shape, max(sigma, NARROWEST_LABEL), count, settings)
+        self._learn(pixels, 1.0)
 
     def update(self, pixels: Pixels) -> Result:
         """Find the target near its last place, then learn its look there."""
-        settings = self._settings
-        peak, factor = self._filter.detect(self._sample(pixels)), 1.0
-        if settings.scale_mode == "multi":
-            best = peak.height
-            for tried in (1 / settings.scale_step, settings.scale_step):
-                found = self._filter.detect(self._sample(pixels, tried))
-                if settings.scale_weight * found.height > max(best, 0):
-                    peak, factor, best = found, tried, settings.scale_weight * found.height
-        pitch = self._step * factor * self._cell
-        self._pose = self._pose.at(self._pose.x + peak.x * pitch, self._pose.y + peak.y * pitch)
-        self._step *= self._pose.grow(factor)
-        self._filter.train(self._sample(pixels), settings.number("learning_rate"))
+        peaks = self._filter.detect(self._scaled(pixels, list(map(self._window, self._factors))))
+        merits = [
+            max(peak.height, 0) * handicap
+            for peak, handicap in zip(peaks, self._handicaps, strict=True)
+        ]
+        best = merits.index(max(merits))
+        peak, factor = peaks[best], self._factors[best]
+        centre = self._window(factor).point(peak.x * self._cell, peak.y * self._cell)
+        self._pose = self._pose.at(*centre)
+        growth = self._pose.grow(factor)
+        self._steps = [step * growth for step in self._steps]
+        self._learn(pixels, self._rate)
         return Result(self._pose.box(), clamp(peak.height, 0.0, 1.0), "tracked")
 
-    def _sample(self, pixels: Pixels, factor: float = 1.0) -> np.ndarray:
-        step = self._step * factor
-        self._features(pixels, Window(self._pose.x, self._pose.y, step, step), self._planes)
-        return self._tapered.forward(self._planes, self._spectra)
+    def _window(self, factor: float) -> Window:
+        return Window(self._pose.x, self._pose.y, self._steps[0] * factor, self._steps[1] * factor)
+
+    def _learn(self, pixels: Pixels, rate: float) -> None:
+        (sample,) = self._single(pixels, [self._window(1.0)])
+        self._filter.train(sample, rate)

@@ -16,7 +16,8 @@ HARMONICS = 6
 GRADIENT_CHANNELS = 1 + 2 * HARMONICS
 CHANNELS = GRADIENT_CHANNELS + 3
 NOISE = 10.0
-CHROMA_KNEE = 20.0  # Lab units; stronger colours differ by hue more than by strength
+LIGHT, CHROMA = 1.0, 0.7
+CHROMA_KNEE = 15.0  # Lab units; stronger colours differ by hue more than by strength
 
 
 def harmonic_basis() -> np.ndarray:
@@ -41,12 +42,15 @@ class Descriptor:
         patch: The pixels of the last call, with a ring of one cell around each window.
     """
 
-    def __init__(self, rows: int, columns: int, count: int = 1) -> None:
+    def __init__(
+        self, rows: int, columns: int, count: int, weights: tuple[float, float], extra: int = 0
+    ) -> None:
+        self._weights = weights
         width = (columns + 2) * count
         self._sampler = Sampler(rows + 2, columns + 2, CELL, count)
         self._fhog = fhog.Fhog(rows + 2, width, NOISE)
         self._gradients = planes(fhog.CHANNELS, rows, width - 2)
-        self._planes = planes(CHANNELS, rows, width - 2)
+        self._planes = planes(CHANNELS + extra, rows, width - 2)
         self._basis = harmonic_basis()
         self.patch = self._sampler.patch
 
@@ -54,7 +58,7 @@ class Descriptor:
         """Return (16, rows, lanes) planes, which the next call overwrites."""
         self._fhog(self._sampler(pixels, windows), self._gradients)
         _compress(self._basis, self._gradients, self._planes)
-        _cell_colours(self.patch, self._planes[GRADIENT_CHANNELS:])
+        _cell_colours(self.patch, self._planes[GRADIENT_CHANNELS:], *self._weights, CHROMA_KNEE)
         return self._planes
 
 
@@ -65,7 +69,9 @@ def _compress(basis: np.ndarray, gradients: np.ndarray, out: np.ndarray) -> None
 
 
 @kernel
-def _cell_colours(patch: np.ndarray, out: np.ndarray) -> None:
+def _cell_colours(
+    patch: np.ndarray, out: np.ndarray, light: float, chroma: float, knee: float
+) -> None:
     """Store the lightness and the softly limited a and b of each inner cell's mean colour."""
     for row in range(out.shape[1]):
         for x in range(0, out.shape[2], LANES):
@@ -75,8 +81,8 @@ def _cell_colours(patch: np.ndarray, out: np.ndarray) -> None:
                     b, g, r = colour_at(patch, y, phase, x + 1)
                     blue, green, red = blue + b, green + g, red + r
             lightness, a, b = lab(blue / CELL**2, green / CELL**2, red / CELL**2)
-            gain = 0.5 / sqrt(a * a + b * b + CHROMA_KNEE**2)
-            store(out, 0, row, x, lightness * (1 / 255))
+            gain = chroma / sqrt(a * a + b * b + knee**2)
+            store(out, 0, row, x, lightness * (light / 255))
             store(out, 1, row, x, a * gain)
             store(out, 2, row, x, b * gain)
 

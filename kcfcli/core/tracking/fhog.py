@@ -7,17 +7,8 @@ Channels 0 to 17 are directions centred on 0, 20, ..., 340 degrees (clockwise, a
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel
-from kcfcli.core.lanes import (
-    LANES,
-    Lanes,
-    lane_index,
-    load,
-    minimum,
-    splat,
-    sqrt,
-    store,
-    where,
-)
+from kcfcli.core.lanes import Lanes, minimum, sqrt, store, to_float, to_int, where
+from kcfcli.core.lanes.native import WIDTH, lane_index, load, splat
 from kcfcli.core.tracking.patches import planes
 
 CELL = 4
@@ -26,7 +17,9 @@ DIRECTIONS = 18
 ORIENTATIONS = 9
 CLIP = 0.2
 BIN_EDGES = tuple(np.tan(np.radians([10, 30, 50, 70])))
-MARGIN = CELL // 2  # rows of zero votes above and below the patch
+HALF = CELL // 2
+FIXED_POINT = 4096
+UNIT = 1 / (64 * FIXED_POINT)
 
 
 class Fhog:
@@ -37,16 +30,24 @@ class Fhog:
 
     def __init__(self, rows: int, columns: int, noise: float = 1e-7) -> None:
         self._columns, self._noise = columns, noise
-        self._votes = planes(2, rows * CELL + 2 * MARGIN, CELL, columns)
-        self._strips = planes(DIRECTIONS, CELL, columns + 1)
+        self._votes = planes(2, CELL, columns).view(np.int32)
+        self._sums = np.zeros(DIRECTIONS * (columns + 2), np.int64)
+        self._finished = planes(len(self._sums)).view(np.int32)
         self._histograms = planes(rows, DIRECTIONS, columns)
         self._energy = planes(rows, columns)
 
     def __call__(self, patch: np.ndarray, out: np.ndarray) -> None:
         """Fill `out[:31, :rows - 2, :columns - 2]`."""
-        _vote(patch, self._columns, self._votes)
-        _pool(self._votes, self._strips, self._histograms, self._energy)
-        _normalise(self._histograms, self._energy, self._noise, out)
+        _pool(
+            patch,
+            self._columns,
+            self._votes,
+            self._sums,
+            self._finished,
+            self._histograms,
+            self._energy,
+        )
+        _normalise(self._histograms, self._energy, self._noise, self._columns - 2, out)
 
 
 @inline
@@ -60,78 +61,78 @@ def _gradient(plane: np.ndarray, y: int, phase: int, x: int) -> tuple[Lanes, Lan
 @inline
 def _direction(gx: Lanes, gy: Lanes) -> Lanes:
     """Return the nearest of the 18 directions, by folding the gradient into one quadrant."""
-    nearest = splat(0.0)
+    nearest = splat(0)
     for edge in BIN_EDGES:
-        nearest += where(abs(gy) > edge * abs(gx), 1, 0)
+        nearest = where(abs(gy) > edge * abs(gx), nearest + 1, nearest)
     nearest = where(where(gy < 0, -gx, gx) < 0, ORIENTATIONS - nearest, nearest)
-    nearest += where(gy < 0, ORIENTATIONS, 0)
+    nearest = where(gy < 0, nearest + ORIENTATIONS, nearest)
     return where(nearest == DIRECTIONS, 0, nearest)
 
 
-@kernel
-def _vote(patch: np.ndarray, columns: int, votes: np.ndarray) -> None:
-    """Store the magnitude and direction of each inner pixel's strongest colour gradient."""
-    _, rows, _, lanes = patch.shape
-    for y in range(1, rows - 1):
+@inline
+def _vote(patch: np.ndarray, y: int, columns: int, stride: int, votes: np.ndarray) -> None:
+    """Store the length and direction of the strongest colour gradient at each pixel of a row."""
+    for x in range(0, columns, WIDTH):
         for phase in range(CELL):
-            for x in range(0, lanes, LANES):
-                gx, gy, power = _gradient(patch[0], y, phase, x)
-                for colour in range(1, 3):
-                    other_x, other_y, other = _gradient(patch[colour], y, phase, x)
-                    wins = other > power
-                    gx, gy = where(wins, other_x, gx), where(wins, other_y, gy)
-                    power = where(wins, other, power)
-                pixel = (lane_index() + x) * CELL + phase
-                inner = (pixel > 0) & (pixel < columns * CELL - 1)
-                store(votes, 0, y + MARGIN, phase, x, where(inner, sqrt(power), 0))
-                store(votes, 1, y + MARGIN, phase, x, _direction(gx, gy))
+            gx, gy, power = _gradient(patch[0], y, phase, x)
+            for colour in range(1, 3):
+                other_x, other_y, other = _gradient(patch[colour], y, phase, x)
+                wins = other > power
+                gx, gy = where(wins, other_x, gx), where(wins, other_y, gy)
+                power = where(wins, other, power)
+            place = _direction(gx, gy) * stride + lane_index() + (x + phase // HALF)
+            store(votes, 0, phase, x, to_int(sqrt(power) * FIXED_POINT))
+            store(votes, 1, phase, x, place)
+    votes[0, 0, 0] = votes[0, CELL - 1, columns - 1] = 0  # The outermost pixels cast no vote.
 
 
 @inline
-def _share(tap: int) -> float:
-    """Return a cell's share in the vote of each of the 8 pixels that reach it along an axis."""
-    return 1 - abs(tap - (CELL - 0.5)) / CELL
+def _next_share(offset: int) -> int:
+    """Return the eighths of a pixel's vote that go to the later of the two nearest cells."""
+    return 2 * ((offset + HALF) % CELL) + 1
 
 
 @inline
-def _pool_down(votes: np.ndarray, row: int, phase: int, x: int, strips: np.ndarray) -> None:
-    # Three sums at a time share their loads, and hide the latency of each other's additions.
-    for first in range(0, DIRECTIONS, 3):
-        a = b = c = splat(0.0)
-        for tap in range(2 * CELL):
-            vote = load(votes, 0, row * CELL + tap, phase, x) * _share(tap)
-            direction = load(votes, 1, row * CELL + tap, phase, x)
-            a = where(direction == first, a + vote, a)
-            b = where(direction == first + 1, b + vote, b)
-            c = where(direction == first + 2, c + vote, c)
-        store(strips, first, phase, x, a)
-        store(strips, first + 1, phase, x, b)
-        store(strips, first + 2, phase, x, c)
-
-
-@inline
-def _pool_across(strip: np.ndarray, x: int) -> Lanes:
-    pooled = splat(0.0)
-    for tap in range(2 * CELL):
-        pooled += load(strip, (tap - MARGIN) % CELL, x + (tap - MARGIN) // CELL) * _share(tap)
-    return pooled
+def _scatter(votes: np.ndarray, y: int, columns: int, sums: np.ndarray) -> None:
+    rows = (8 - _next_share(y)) + (_next_share(y) << 32)
+    left, right = sums, sums[1:]
+    for phase in range(CELL):
+        lengths, places = votes[0, phase], votes[1, phase]
+        to_right = _next_share(phase)
+        for x in range(columns):
+            vote, place = lengths[x] * rows, np.uint32(places[x])
+            left[place] += vote * (8 - to_right)
+            right[place] += vote * to_right
 
 
 @kernel
 def _pool(
-    votes: np.ndarray, strips: np.ndarray, histograms: np.ndarray, energy: np.ndarray
+    patch: np.ndarray,
+    columns: int,
+    votes: np.ndarray,
+    sums: np.ndarray,
+    finished: np.ndarray,
+    histograms: np.ndarray,
+    energy: np.ndarray,
 ) -> None:
-    """Share the votes bilinearly between cells, and store each cell's unsigned energy."""
-    rows, _, lanes = histograms.shape
-    for row in range(rows):
-        for phase in range(CELL):
-            for x in range(0, lanes, LANES):
-                _pool_down(votes, row, phase, x, strips)
-        for x in range(0, lanes, LANES):
+    """Share the pixels' votes bilinearly between cells, and store each cell's unsigned energy."""
+    stride = len(sums) // DIRECTIONS
+    sums[:] = 0
+    for row in range(-1, len(histograms)):
+        first = row * CELL + HALF
+        for y in range(max(first, 1), min(first + CELL, patch.shape[1] - 1)):
+            _vote(patch, y, columns, stride, votes)
+            _scatter(votes, y, columns, sums)
+        for i in range(len(sums)):
+            finished[i] = np.int32(sums[i])
+            sums[i] >>= 32
+        if row < 0:
+            continue
+        for x in range(0, columns, WIDTH):
             squares = splat(0.0)
             for k in range(ORIENTATIONS):
-                forward = _pool_across(strips[k], x)
-                backward = _pool_across(strips[k + ORIENTATIONS], x)
+                forward = to_float(load(finished, k * stride + x + 1)) * UNIT
+                backward = to_float(load(finished, (k + ORIENTATIONS) * stride + x + 1)) * UNIT
                 store(histograms, row, k, x, forward)
                 store(histograms, row, k + ORIENTATIONS, x, backward)
                 squares += (forward + backward) * (forward + backward)
@@ -156,11 +157,13 @@ def _clipped(value: Lanes, gains: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
 
 
 @kernel
-def _normalise(histograms: np.ndarray, energy: np.ndarray, noise: float, out: np.ndarray) -> None:
+def _normalise(
+    histograms: np.ndarray, energy: np.ndarray, noise: float, columns: int, out: np.ndarray
+) -> None:
     """Normalise each inner cell by its four 2 x 2 blocks, clip, and sum down to 31 channels."""
     for y in range(len(histograms) - 2):
         cell = histograms[y + 1]
-        for x in range(0, out.shape[2], LANES):
+        for x in range(0, columns, WIDTH):
             gains = (
                 _block_gain(energy, y + 1, x + 1, noise),
                 _block_gain(energy, y, x + 1, noise),

@@ -10,7 +10,7 @@ result, flattened and followed by zeros.
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel, subroutine
-from kcfcli.core.lanes import LANES, load, splat, store
+from kcfcli.core.lanes import LANES, load, splat, store, total
 from kcfcli.core.tracking.patches import as_planes, planes, whole_lanes
 
 
@@ -36,16 +36,18 @@ class Transform:
     """
 
     def __init__(
-        self, shape: tuple[int, int], extent: tuple[int, int] | None = None, tapered: bool = False
+        self, shape: tuple[int, int], extent: tuple[int, int] | None = None, taper: float = 0
     ) -> None:
         self.shape, self.extent = shape, extent or shape
         rows, columns = shape
         down, across = map(_waves, shape, self.extent)
-        taper_y, taper_x = (hann(n) if tapered else np.ones(n) for n in self.extent)
+        # Sines of the frequencies that are their own negatives are zero, and rows cost time.
+        needed = np.concatenate([_multiplicity(rows) > 0, _multiplicity(rows) == 2])
+        taper_y, taper_x = (hann(n) ** taper for n in self.extent)
         weight_y, weight_x = _multiplicity(rows) / 2 / rows, _multiplicity(columns) / columns
-        self._forward = as_planes(down * taper_y), as_planes((across * taper_x).T)
+        self._forward = as_planes((down * taper_y)[needed]), as_planes((across * taper_x).T)
         self._inverse = (
-            as_planes(down.T * np.tile(weight_y, 2)),
+            as_planes((down.T * np.tile(weight_y, 2))[:, needed]),
             as_planes(across * np.tile(weight_x, 2)[:, None]),
         )
         width = max(len(across), self.extent[1]) + LANES
@@ -142,7 +144,7 @@ def product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
 def _blocks_to_spectrum(blocks: np.ndarray, rows: int, half: int, out: np.ndarray) -> None:
     for row in range(rows):
         cos = min(row, rows - row)
-        sin, sign = cos + rows // 2 + 1, 1.0 if cos == row else -1.0
+        sin, sign = min(cos + rows // 2, rows - 1), np.sign(rows - 2 * row) if row else 0
         for x in range(0, half, LANES):
             real = load(blocks, cos, x) - sign * load(blocks, sin, half + x)
             imaginary = -load(blocks, cos, half + x) - sign * load(blocks, sin, x)
@@ -155,7 +157,8 @@ def _blocks_to_spectrum(blocks: np.ndarray, rows: int, half: int, out: np.ndarra
 @inline
 def _spectrum_to_blocks(spectrum: np.ndarray, rows: int, half: int, out: np.ndarray) -> None:
     for cos in range(rows // 2 + 1):
-        sin, plus, minus = cos + rows // 2 + 1, cos * half, (rows - cos if cos else 0) * half
+        sin = cos + rows // 2 if cos else rows  # Row `rows` takes the sines that are zero.
+        plus, minus = cos * half, (rows - cos if cos else 0) * half
         for x in range(0, half, LANES):
             store(out, cos, x, load(spectrum, 0, minus + x) + load(spectrum, 0, plus + x))
             store(out, sin, x, load(spectrum, 1, minus + x) - load(spectrum, 1, plus + x))
@@ -195,7 +198,7 @@ def _inverse(
     half = columns // 2 + 1
     for channel in range(len(out)):
         _spectrum_to_blocks(spectra[channel], rows, half, scratch[0])
-        multiply(down, scratch[0], len(down), 2 * (rows // 2 + 1), 2 * half, scratch[1])
+        multiply(down, scratch[0], len(down), rows, 2 * half, scratch[1])
         multiply(scratch[1], across, len(down), 2 * half, out.shape[2], out[channel])
 
 
@@ -229,3 +232,14 @@ def blend(model: np.ndarray, sample: np.ndarray, rate: float) -> None:
             for x in range(0, model.shape[2], LANES):
                 old = load(model, channel, row, x)
                 store(model, channel, row, x, old + (load(sample, channel, row, x) - old) * rate)
+
+
+@kernel
+def energy(spectra: np.ndarray, weights: np.ndarray) -> float:
+    """Return the sum of squares of the planes behind some spectra, given `Transform.weights`."""
+    real = imaginary = splat(0.0)
+    for channel in range(len(spectra)):
+        for x in range(0, spectra.shape[2], LANES):
+            a, b = load(spectra, channel, 0, x), load(spectra, channel, 1, x)
+            real, imaginary = real + a * a * load(weights, x), imaginary + b * b * load(weights, x)
+    return total(real + imaginary)

@@ -16,20 +16,17 @@ from kcfcli.core.lanes import (
     LANES,
     Lanes,
     aligned_zeros,
-    all_lanes,
     floor,
     gather,
-    gather_pairs,
-    lane_index,
     maximum,
     minimum,
-    reinterpret,
-    rint,
+    prefetch,
     store,
     to_float,
     to_int,
     where,
 )
+from kcfcli.core.lanes.native import WIDTH, lane_index, load, splat
 
 WORD = 4  # bytes that a gather reads
 
@@ -54,35 +51,30 @@ def as_planes(values: np.ndarray) -> np.ndarray:
 
 
 class Pixels(NamedTuple):
-    """A frame as flat bytes, so that one compiled kernel serves every layout.
-
-    `pairs[i]` is the eight bytes from `data[i]` on, typed as `gather_pairs` wants them.
-    """
+    """A frame as flat bytes, so that one compiled kernel serves every layout."""
 
     data: np.ndarray
-    pairs: np.ndarray
     width: int
     height: int
     column_stride: int
     row_stride: int
-    colour_stride: int
+    colours: int
 
     @classmethod
     def of(cls, frame: np.ndarray) -> "Pixels":
-        """View a grey, BGR or BGRA frame. Only flipped or planar arrays are copied."""
-        frame = np.atleast_3d(frame)
-        height, width, colours = frame.shape
+        """View a grey, BGR or BGRA frame. Only flipped, planar or minute arrays are copied."""
+        frame = frame[..., None] if frame.ndim == 2 else frame
+        height, width, channels = frame.shape
         row_stride, column_stride, colour_stride = frame.strides
-        span = (height - 1) * row_stride + (width - 1) * column_stride + colours
-        interleaved = colours == 1 or colour_stride == 1
-        if interleaved and min(row_stride, column_stride) >= 0 and 3 * WORD <= span < 2**31:
-            data = as_strided(frame, (span,), (1,))
-        else:
-            data = np.append(frame, np.zeros(3 * WORD, np.uint8))
-            row_stride, column_stride = width * colours, colours
+        span = (height - 1) * row_stride + (width - 1) * column_stride + channels
+        interleaved = channels == 1 or colour_stride == 1
+        ordered = column_stride >= 0 and WORD <= row_stride < span < 2**31
+        if not (interleaved and ordered and height > 1):
+            frame = np.ascontiguousarray(np.pad(frame, ((0, 1), (0, WORD), (0, 0)), "edge"))
+            row_stride, column_stride, _ = frame.strides
+        data = frame.ravel() if frame.flags.c_contiguous else as_strided(frame, (span,), (1,))
         data.flags.writeable = False
-        pairs = np.ndarray((len(data) - 2 * WORD + 1, 2), np.float32, data, strides=(1, WORD))
-        return cls(data, pairs, width, height, column_stride, row_stride, int(colours > 1))
+        return cls(data, width, height, column_stride, row_stride, min(channels, 3))
 
 
 class Window(NamedTuple):
@@ -101,6 +93,11 @@ class Window(NamedTuple):
         across, down = across * self.step_x, down * self.step_y
         return self.x + cos * across - sin * down, self.y + sin * across + cos * down
 
+    def offset(self, x: float, y: float) -> tuple[float, float]:
+        """Undo `point`."""
+        cos, sin, x, y = math.cos(self.angle), math.sin(self.angle), x - self.x, y - self.y
+        return (cos * x + sin * y) / self.step_x, (cos * y - sin * x) / self.step_y
+
 
 class Sampler:
     """Cuts `count` windows of `rows` x `columns` cells, side by side in one patch."""
@@ -108,48 +105,37 @@ class Sampler:
     def __init__(self, rows: int, columns: int, cell: int, count: int = 1) -> None:
         self.patch = planes(3, rows * cell, cell, columns * count)
         self._columns = columns
+        self._offsets = aligned_zeros(rows * cell * cell * WIDTH, np.int32)
+        self._weights = planes(2, len(self._offsets))
 
     def __call__(self, pixels: Pixels, windows: Sequence[Window]) -> np.ndarray:
         """Fill and return the patch. Points outside the frame take the nearest pixel's value."""
-        _sample(*pixels, np.asarray(windows, np.float32), self._columns, self.patch)
+        _sample(
+            *pixels,
+            np.asarray(windows, np.float32),
+            self._columns,
+            self._offsets,
+            self._weights,
+            self.patch,
+        )
         return self.patch
 
 
 @inline
-def _taps(position: Lanes, gap: Lanes, size: int, stride: int) -> tuple[Lanes, Lanes, Lanes]:
-    """Return the byte offsets of two pixels `gap` apart around a point, and the second's weight.
+def _gap(step: float, size: int) -> int:
+    """Return the distance between the two pixels that are mixed along an axis.
 
     A gap of 1 gives bilinear interpolation. Wider gaps average, which lessens aliasing.
     """
-    first = floor(position - 0.5 * (gap - 1))
-    return (
-        to_int(minimum(maximum(first, 0), size - 1)) * stride,
-        to_int(minimum(maximum(first + gap, 0), size - 1)) * stride,
-        (position - first) * (1 / gap),
-    )
+    return min(max(int(0.5 * step + 0.5), 1), size - 1)
 
 
 @inline
-def _read(data: np.ndarray, offset: Lanes) -> Lanes:
-    """Return the bytes from `offset` on, the first one lowest, without reading past the end."""
-    start = minimum(offset, len(data) - WORD)
-    return gather(data, start) >> ((offset - start) << 3)
-
-
-@inline
-def _read_both(
-    data: np.ndarray, pairs: np.ndarray, first: Lanes, second: Lanes
-) -> tuple[Lanes, Lanes]:
-    """`_read` at two offsets. Gathers take most of the time, and one serves for neighbours."""
-    bits = (second - first) << 3
-    if not all_lanes((bits <= 32) & (first < len(pairs))):
-        return _read(data, first), _read(data, second)
-    low, high = gather_pairs(pairs, first, 0)
-    low, high = reinterpret(low), reinterpret(high)
-    # A shift must be under 32 bits, and `>>` repeats the sign.
-    half = bits >> 1
-    carried = (-1 << (16 - half)) << (16 - half)
-    return low, (low >> half >> half) & ~carried | high << (16 - half) << (16 - half)
+def _taps(position: Lanes, gap: int, size: int) -> tuple[Lanes, Lanes]:
+    """Return the first of two pixels `gap` apart around a point, and the second's weight."""
+    position = minimum(maximum(position, 0), size - 1)
+    first = minimum(maximum(floor(position - 0.5 * (gap - 1)), 0), size - 1 - gap)
+    return first, (position - first) * (1 / max(gap, 1))
 
 
 @inline
@@ -158,47 +144,74 @@ def _mix(first: Lanes, second: Lanes, weight: Lanes) -> Lanes:
 
 
 @inline
-def _byte(word: Lanes, shift: int) -> Lanes:
-    return to_float((word >> shift) & 255)
+def _by_lane(windows: np.ndarray, which: Lanes) -> tuple[Lanes, ...]:
+    """Return the centre, and the frame offsets of a step across and down, of each lane's window."""
+    cos = sin = splat(0.0)
+    for index in range(len(windows)):
+        cos = where(which == index, np.cos(windows[index, 4]), cos)
+        sin = where(which == index, np.sin(windows[index, 4]), sin)
+    step_x, step_y = gather(windows, which, 2), gather(windows, which, 3)
+    x, y = gather(windows, which, 0) - 0.5, gather(windows, which, 1) - 0.5
+    return x, y, cos * step_x, sin * step_x, -sin * step_y, cos * step_y
 
 
 @kernel
 def _sample(
     data: np.ndarray,
-    pairs: np.ndarray,
     width: int,
     height: int,
     column_stride: int,
     row_stride: int,
-    colour_stride: int,
+    colours: int,
     windows: np.ndarray,
     columns: int,
+    offsets: np.ndarray,
+    weights: np.ndarray,
     patch: np.ndarray,
 ) -> None:
-    _, rows, cell, lanes = patch.shape
-    for start in range(0, lanes, LANES):
+    _, rows, cell, _ = patch.shape
+    _, _, step_x, step_y, angle = windows[0]
+    cos, sin = abs(np.cos(angle)), abs(np.sin(angle))
+    gap_x = _gap(cos * step_x + sin * step_y, width)
+    gap_y = max(_gap(sin * step_x + cos * step_y, height), 1)
+    # Upper pixels begin their words and lower ones end theirs, so no read leaves the frame.
+    spare = WORD - colours
+    right, below = gap_x * column_stride, gap_y * row_stride - spare
+    corners = data, data[right:], data[below:], data[below + right :]
+    for start in range(0, columns * len(windows), WIDTH):
         column = to_float(lane_index() + start)
         which = minimum(to_int((column + 0.5) / columns), len(windows) - 1)
-        cos, sin = to_float(which), to_float(which)
-        for index in range(len(windows)):
-            cos = where(which == index, np.cos(windows[index, 4]), cos)
-            sin = where(which == index, np.sin(windows[index, 4]), sin)
-        centre_x, centre_y = gather(windows, which, 0) - 0.5, gather(windows, which, 1) - 0.5
-        step_x, step_y = gather(windows, which, 2), gather(windows, which, 3)
-        gap_x = maximum(rint(0.5 * (abs(cos) * step_x + abs(sin) * step_y)), 1)
-        gap_y = maximum(rint(0.5 * (abs(sin) * step_x + abs(cos) * step_y)), 1)
+        x, y, across_x, across_y, down_x, down_y = _by_lane(windows, which)
         left_edge = (column - (to_float(which) + 0.5) * columns) * cell + 0.5
         for row in range(rows):
-            down = step_y * (row + 0.5 - rows / 2)
+            down = row + 0.5 - rows / 2
+            row_x, row_y = x + down_x * down, y + down_y * down
             for phase in range(cell):
-                across = step_x * (left_edge + phase)
-                x, y = centre_x + cos * across - sin * down, centre_y + sin * across + cos * down
-                left, right, rightward = _taps(x, gap_x, width, column_stride)
-                top, bottom, downward = _taps(y, gap_y, height, row_stride)
-                top_left, top_right = _read_both(data, pairs, top + left, top + right)
-                low_left, low_right = _read_both(data, pairs, bottom + left, bottom + right)
+                left, rightward = _taps(row_x + across_x * (left_edge + phase), gap_x, width)
+                top, downward = _taps(row_y + across_y * (left_edge + phase), gap_y, max(height, 2))
+                at = (row * cell + phase) * WIDTH
+                store(offsets, at, to_int(top) * row_stride + to_int(left) * column_stride)
+                store(weights, 0, at, rightward)
+                store(weights, 1, at, downward)
+                ahead = offsets[at + (2 * phase + 1) * WIDTH // (2 * cell)]
+                prefetch(data, ahead)
+                prefetch(data, ahead + below)
+        for row in range(rows):
+            for phase in range(cell):
+                at = (row * cell + phase) * WIDTH
+                offset, rightward, downward = (
+                    load(offsets, at),
+                    load(weights, 0, at),
+                    load(weights, 1, at),
+                )
+                a, b = gather(corners[0], offset), gather(corners[1], offset)
+                c, d = gather(corners[2], offset), gather(corners[3], offset)
+                c, d = c >> 8 * spare, d >> 8 * spare
                 for colour in range(3):
-                    shift = 8 * colour * colour_stride
-                    upper = _mix(_byte(top_left, shift), _byte(top_right, shift), rightward)
-                    lower = _mix(_byte(low_left, shift), _byte(low_right, shift), rightward)
-                    store(patch, colour, row, phase, start, _mix(upper, lower, downward))
+                    unit = 1 << 8 * colour if colours > 1 else 1
+                    byte = 255 * unit
+                    upper = _mix(to_float(a & byte), to_float(b & byte), rightward)
+                    lower = _mix(to_float(c & byte), to_float(d & byte), rightward)
+                    store(
+                        patch, colour, row, phase, start, _mix(upper, lower, downward) * (1 / unit)
+                    )

@@ -19,7 +19,7 @@ from kcfcli.core.tracking.patches import planes
 LABEL_SIGMA = 0.09  # target sizes
 SUPPORT = 1.5  # target sizes
 PENALTY_AT_CENTRE = 0.5
-PENALTY_AT_EDGE = 6.0
+PENALTY_AT_EDGE = 10.0
 
 
 class Regression:

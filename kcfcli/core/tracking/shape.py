@@ -9,21 +9,25 @@ from kcfcli.core.compiled import kernel
 from kcfcli.core.lanes import LANES, load, splat, store, total
 from kcfcli.core.tracking.descriptor import CHANNELS, Descriptor
 from kcfcli.core.tracking.fhog import CELL
+from kcfcli.core.tracking.histograms import Histograms
 from kcfcli.core.tracking.patches import Pixels, Window, planes
 from kcfcli.core.tracking.pose import Pose, clamp
 from kcfcli.core.tracking.regression import dot
 
 COLUMNS = LANES - 2  # With its ring of context, each view is one load wide.
 ROWS = 12
-CONTEXT = 1.3  # target sizes across a view
+CONTEXT = 1.5  # target sizes across a view
 TAPER = 1.0
-SCALE_STEP, SCALE_GAIN = 0.05, 0.6
-ASPECT_STEP, ASPECT_GAIN = 0.05, 0.2
+SCALE_STEP, SCALE_GAIN = 0.055, 0.7
+ASPECT_STEP, ASPECT_GAIN = 0.04, 0.15
 TURN_STEP, TURN_GAIN = 0.14, 1.0
+S_LIGHT, S_CHROMA = 1.0, 0.5
+ASPECT_HOME = 0.0
+S_LIKE = 0.0
 SPIN = 0.8
-ANCHOR = 0.2
+ANCHOR = 0.25
 UPRIGHT = 0.02
-DOUBT, DOUBT_SPAN = 0.0, 0.01
+DOUBT, DOUBT_SPAN = 0.0, 0.3
 
 
 class Match(NamedTuple):
@@ -38,7 +42,8 @@ class Match(NamedTuple):
 class Shape:
     """A running template of the target, and the search for the warp that fits it best."""
 
-    def __init__(self, pixels: Pixels, pose: Pose) -> None:
+    def __init__(self, pixels: Pixels, pose: Pose, histograms: Histograms) -> None:
+        self._histograms = histograms
         # Changes of log width, log height and angle: none, then each step backward and forward.
         self._steps = [
             (SCALE_STEP, SCALE_STEP, 0),
@@ -48,11 +53,12 @@ class Shape:
         self._warps = [(0, 0, 0)] + [
             tuple(sign * value for value in step) for step in self._steps for sign in (-1, 1)
         ]
-        self._describe = Descriptor(ROWS, COLUMNS, len(self._warps))
+        self._describe = Descriptor(ROWS, COLUMNS, len(self._warps), (S_LIGHT, S_CHROMA), 1)
+        self._aspect = pose.w / pose.h
         down, across = (np.linspace(-1, 1, 2 * n + 1)[1::2] for n in (ROWS, COLUMNS))
         self._taper = planes(ROWS, COLUMNS)
         self._taper[:, :COLUMNS] = np.exp(-TAPER * np.add.outer(down**2, across**2))
-        self._views = planes(len(self._warps), CHANNELS * ROWS, LANES)
+        self._views = planes(len(self._warps), (CHANNELS + 1) * ROWS, LANES)
         self._spin = 0.0
         self._look(pixels, pose)
         self._first = self._views[0].copy()
@@ -76,8 +82,11 @@ class Shape:
             for before, after in zip(others[::2], others[1::2], strict=True)
         )
         pose.grow(math.exp(sure * SCALE_GAIN * SCALE_STEP * scale))
-        pose.stretch(math.exp(sure * ASPECT_GAIN * ASPECT_STEP * aspect))
-        turn = TURN_GAIN * TURN_STEP * turn + SPIN * self._spin
+        pose.stretch(
+            math.exp(sure * ASPECT_GAIN * ASPECT_STEP * aspect)
+            * (self._aspect * pose.h / pose.w) ** ASPECT_HOME
+        )
+        turn = sure * TURN_GAIN * TURN_STEP * turn + SPIN * self._spin
         pose.angle += turn - UPRIGHT * math.sin(pose.angle)
         self._spin += 0.3 * (turn - self._spin)
         self._template += rate * (match.view - self._template)
@@ -89,7 +98,10 @@ class Shape:
             Window(pose.x, pose.y, step_x * math.exp(w), step_y * math.exp(h), angle + turn)
             for w, h, turn in self._warps
         ]
-        _standardise(self._describe(pixels, windows), self._taper, self._views)
+        mosaic = self._describe(pixels, windows)
+        self._histograms.by_cell(self._describe.patch, mosaic[-1])
+        mosaic[-1] *= S_LIKE
+        _standardise(mosaic, self._taper, self._views)
 
 
 @kernel

@@ -39,7 +39,3 @@ class Targets:
         """Start a target at `box` in the current frame, forgetting any earlier look of that id."""
         tracker = self._trackers[id] = Tracker(frame, box, settings=self._settings)
         return Result(tracker.first_box, 1.0, "tracked")
-
-    def drop(self, id: str) -> None:
-        """Stop following a target."""
-        del self._trackers[id]

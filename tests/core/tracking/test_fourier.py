@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from kcfcli.core.tracking.fourier import Transform, blend, correlate, hann
-from tests.core.tracking.twins import from_spectra, to_planes
+from kcfcli.core.tracking.fourier import Transform, blend, correlate, energy, hann, product
+from tests.core.tracking.twins import centred_rfft2, from_spectra, to_planes
 
 SHAPES = [(24, 24), (6, 7), (13, 30), (46, 46), (9, 33)]
 
@@ -15,14 +15,10 @@ def spectra_of(transform, values):
     return transform.forward(to_planes(values), transform.spectra(len(values)))
 
 
-def centred_rfft2(values):
-    return np.fft.rfft2(np.fft.ifftshift(values, axes=(1, 2)))
-
-
 @pytest.mark.parametrize("shape", SHAPES)
 def test_forward_matches_numpy(shape):
     values = noise(3, *shape)
-    spectra = spectra_of(Transform(shape, tapered=True), values)
+    spectra = spectra_of(Transform(shape, taper=1), values)
     expected = centred_rfft2(values * np.outer(hann(shape[0]), hann(shape[1])))
     np.testing.assert_allclose(from_spectra(spectra, shape), expected, atol=1e-3)
     assert not spectra[..., expected[0].size :].any()
@@ -34,7 +30,7 @@ def test_inverse_undoes_forward_and_energy_is_kept(shape):
     spectra = spectra_of(transform, values)
     restored = transform.inverse(spectra, transform.planes(2))
     np.testing.assert_allclose(restored[..., : shape[1]], values, atol=1e-4)
-    assert (spectra**2 * transform.weights).sum() == pytest.approx((values**2).sum(), rel=1e-4)
+    assert energy(spectra, transform.weights) == pytest.approx((values**2).sum(), rel=1e-4)
 
 
 def test_an_extent_pads_going_in_and_crops_coming_out():
@@ -64,3 +60,17 @@ def test_blend_is_a_running_mean():
     model = to_planes(old)
     blend(model, to_planes(new), 0.25)
     np.testing.assert_allclose(model, 0.75 * old + 0.25 * new, atol=1e-6)
+
+
+def test_shift_rolls_the_planes():
+    transform, values = Transform((10, 13)), noise(2, 10, 13)
+    spectra = spectra_of(transform, values)
+    transform.shift(spectra, 2, -3)
+    rolled = np.roll(values, (2, -3), axis=(1, 2))
+    np.testing.assert_allclose(spectra, spectra_of(transform, rolled), atol=1e-3)
+
+
+def test_product_multiplies_matrices():
+    left, right, out = noise(7, 11), noise(11, 20), to_planes(np.zeros((7, 20)))
+    product(to_planes(left), to_planes(right), out)
+    np.testing.assert_allclose(out[:, :20], left @ right, atol=1e-5)

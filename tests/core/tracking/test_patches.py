@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.ndimage import map_coordinates
 
 from kcfcli.core.tracking import patches
 from kcfcli.core.tracking.patches import Pixels, Sampler, Window
-from tests.core.tracking.twins import from_patch
+from tests.core.tracking.twins import bilinear, from_patch
 from tests.synthetic import texture
 
 FRAME = texture(61, 47)
@@ -16,15 +15,6 @@ WHOLE = Window(30, 23, 3.3, 3.3)
 def cut(frame, *windows, rows=5, columns=6, cell=4):
     patch = Sampler(rows, columns, cell, len(windows))(Pixels.of(frame), windows)
     return from_patch(patch, columns * len(windows))
-
-
-def bilinear(frame, window, height, width):
-    down = (np.arange(height)[:, None] + 0.5 - height / 2) * window.step_y
-    across = (np.arange(width) + 0.5 - width / 2) * window.step_x
-    points = complex(window.x, window.y) + (across + 1j * down) * np.exp(1j * window.angle)
-    where = [points.imag - 0.5, points.real - 0.5]
-    colours = frame.astype(float).transpose(2, 0, 1)
-    return np.dstack([map_coordinates(c, where, order=1, mode="nearest") for c in colours])
 
 
 steps, places = st.floats(0.1, 2), st.floats(-40, 100)
@@ -62,12 +52,18 @@ def test_every_layout_gives_the_same_patch_from_one_compiled_kernel():
     assert len(patches._sample.signatures) == 1
 
 
-def test_padded_rows_are_not_copied():
-    padded = np.zeros((47, 64, 3), np.uint8)[:, :61]
-    assert np.shares_memory(Pixels.of(padded).data, padded)
-    assert padded.flags.writeable
+@pytest.mark.parametrize("width", [61, 64])
+def test_plain_and_padded_frames_are_not_copied(width):
+    frame = np.zeros((47, 64, 3), np.uint8)[:, :width]
+    assert np.shares_memory(Pixels.of(frame).data, frame)
+    assert frame.flags.writeable
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 1, 3), (2, 1), (2, 2)])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 1, 3), (2, 1), (2, 2), (1, 9, 3), (9, 1, 3)])
 def test_frames_of_a_few_bytes(shape):
     assert (cut(np.full(shape, 9, np.uint8), WHOLE) == 9).all()
+
+
+@given(windows, places, places)
+def test_offset_undoes_point(window, across, down):
+    assert window.offset(*window.point(across, down)) == pytest.approx((across, down), abs=1e-6)

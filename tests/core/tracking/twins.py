@@ -1,6 +1,7 @@
 """Plain NumPy versions of the tracking kernels, and converters to the kernels' layouts."""
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from kcfcli.core.tracking.patches import planes
 
@@ -55,3 +56,44 @@ def fhog(image):
     norms = np.array([blocks[1:, 1:], blocks[:-1, 1:], blocks[1:, :-1], blocks[:-1, :-1]])
     clipped = np.minimum(np.vstack([signed, unsigned])[:, None, 1:-1, 1:-1] / norms, 0.2)
     return np.vstack([0.5 * clipped.sum(axis=1), clipped[:18].sum(axis=0) / np.sqrt(18)])
+
+
+def centred_rfft2(values):
+    """Transform planes whose position 0 is at the index `size // 2`."""
+    return np.fft.rfft2(np.fft.ifftshift(values, axes=(-2, -1)))
+
+
+def centred_irfft2(spectra, shape):
+    return np.fft.fftshift(np.fft.irfft2(spectra, shape), axes=(-2, -1))
+
+
+def lab(image):
+    """Convert BGR from 0 to 255 to CIE Lab with L from 0 to 255."""
+    value = image[..., ::-1] / 255
+    linear = np.where(value > 0.04045, ((value + 0.055) / 1.055) ** 2.4, value / 12.92)
+    to_xyz = np.array(
+        [
+            [0.412453, 0.35758, 0.180423],
+            [0.212671, 0.71516, 0.072169],
+            [0.019334, 0.119193, 0.950227],
+        ]
+    )
+    xyz = linear @ to_xyz.T / to_xyz.sum(axis=1)
+    x, y, z = np.moveaxis(np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116), -1, 0)
+    return np.stack([2.55 * (116 * y - 16), 500 * (x - y), 200 * (y - z)], axis=-1)
+
+
+def inner_cell_means(image):
+    """Return (channels, h / 4 - 2, w / 4 - 2) means of a (h, w, channels) image."""
+    cells = image.reshape(len(image) // 4, 4, image.shape[1] // 4, 4, -1).mean(axis=(1, 3))
+    return cells[1:-1, 1:-1].transpose(2, 0, 1)
+
+
+def bilinear(frame, window, height, width):
+    """Cut a (height, width, 3) patch."""
+    down = (np.arange(height)[:, None] + 0.5 - height / 2) * window.step_y
+    across = (np.arange(width) + 0.5 - width / 2) * window.step_x
+    points = complex(window.x, window.y) + (across + 1j * down) * np.exp(1j * window.angle)
+    where = [points.imag - 0.5, points.real - 0.5]
+    colours = frame.astype(float).transpose(2, 0, 1)
+    return np.dstack([map_coordinates(c, where, order=1, mode="nearest") for c in colours])
