@@ -68,7 +68,7 @@ def refine_band(
     _, height, width = flow.shape
     equations, bands, smoothed, runs = scratch
     above, fresh = bands[top // BAND & 1], bands[~(top // BAND) & 1]
-    for row in range(BAND):
+    for row in range(min(BAND, height - top)):
         y = top + RADIUS + row
         # A row above or below the level repeats the equations of the nearest one.
         if y == -RADIUS or 0 < y < height:
