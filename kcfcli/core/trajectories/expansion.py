@@ -155,9 +155,9 @@ def _fit_columns(blurred: np.ndarray, y: int, height: int, width: int, moments: 
     """The mean, slope and curvature down each column, at row y."""
     for x in range(0, width, WIDTH):
         column = ring_rows(SPAN, blurred, y - RADIUS, height - 1, x)
-        store(moments, 0, x, even_filter(MEAN, column))
-        store(moments, 1, x, odd_filter(SLOPE, column))
-        store(moments, 2, x, even_filter(CURVATURE, column))
+        fits = even_filter(MEAN, column), odd_filter(SLOPE, column), even_filter(CURVATURE, column)
+        for moment, fit in enumerate(fits):
+            store(moments, moment, x, fit)
     for moment in range(3):
         replicate_margins(moments[moment], width)
 
