@@ -76,8 +76,8 @@ def refine_band(
             _equations(first, flow, max(y, 0), column_trust, equations)
             for term in range(TERMS):
                 replicate_margins(equations[term], width)
-        for term in range(TERMS):
-            for x in range(0, width, LANES):
+        for x in range(0, width, LANES):
+            for term in range(TERMS):
                 prefetch(first, term, y + 1, x)
                 prefetch(second, term, y + 2, x)
                 at = x * (BLOCK // LANES) + row * ROW + term * LANES
