@@ -6,9 +6,9 @@ import click
 import cv2
 
 from kcfcli.core.jobs.batch.discovery import find_videos
-from scripts.bench import clips, start_up, sweep, tracking, trajectories
+from scripts.bench import batch, clips, encoding, start_up, svm, sweep, tracking, trajectories
 
-PARTS = ("trajectories", "tracking", "start-up", "sweep")
+PARTS = ("trajectories", "tracking", "start-up", "batch", "encoding", "svm", "sweep")
 
 
 @click.command(help=__doc__)
@@ -43,6 +43,12 @@ def main(
                 tracking.report(chosen((320, 240, 1000), (1280, 720, 300), (1920, 1080, 300)))
             case "start-up":
                 start_up.report()
+            case "batch":
+                batch.report(videos)
+            case "encoding":
+                encoding.report(chosen((640, 480, 600)))
+            case "svm":
+                svm.report()
             case "sweep":
                 sweep.report(case)
 

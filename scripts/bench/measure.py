@@ -8,21 +8,23 @@ from typing import NamedTuple
 import click
 
 KCF = (sys.executable, "-m", "kcfcli")
+MEGABYTES_A_UNIT = (1 if sys.platform == "darwin" else 1024) / 1e6  # of ru_maxrss
 # A process's peak memory starts from its parent's, so a small process starts the command.
 LAUNCHER = """
 import os, subprocess, sys, time
 began = time.perf_counter()
 process = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(process.pid, 0)
-print(time.perf_counter() - began, usage.ru_maxrss)
+print(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
 class Cost(NamedTuple):
-    """Wall time, and the peak memory of the largest process."""
+    """Wall time, the CPU time of all its processes, and the peak memory of the largest."""
 
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
 
@@ -34,8 +36,8 @@ def run(*command: object, runs: int = 1) -> Cost:
         done = subprocess.run(launch, capture_output=True, text=True, check=False)
         if done.returncode:
             raise click.ClickException(f"{' '.join(launch[4:])} failed: {done.stderr}")
-        seconds, peak = map(float, done.stdout.split())
-        costs.append(Cost(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6))
+        *seconds, peak = map(float, done.stdout.split())
+        costs.append(Cost(*seconds, peak * MEGABYTES_A_UNIT))
     return Cost(*map(min, zip(*costs, strict=True)))
 
 

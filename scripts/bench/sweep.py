@@ -24,14 +24,14 @@ Command = tuple[object, ...]
 def report(only: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         cases = {name: case for name, case in _cases(Path(scratch)).items() if only in name}
-        header = ["Case", "Frames", "Seconds", "MB", "Ten times: seconds", "MB"]
+        header = ["Case", "Frames", "CPU s", "MB", "Ten times: CPU s", "MB"]
         print_table("Sweep, on one core", header, _rows(cases))
 
 
 def _rows(cases: dict[str, tuple[int, Callable[[int], Command]]]) -> Iterator[list[object]]:
     for name, (length, command) in cases.items():
         short, long = run(*command(length), runs=2), run(*command(10 * length))
-        figures = [f"{cost.seconds:.2f} | {cost.megabytes:.0f}" for cost in (short, long)]
+        figures = [f"{cost.cpu_seconds:.2f} | {cost.megabytes:.0f}" for cost in (short, long)]
         yield [name, length, *figures]
 
 

@@ -5,20 +5,19 @@ Few components have a posterior worth counting, so only the densities are comput
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 
 from kcfcli.core.compiled import inline, kernel
 from kcfcli.core.encoding.mixture import NEGLIGIBLE, Mixture
-from kcfcli.core.encoding.projection import Four, Projection, four_rows, store_four
+from kcfcli.core.encoding.projection import Four, four_rows, store_four
 from kcfcli.core.lanes import (
     LANES,
     Lanes,
     aligned_zeros,
     highest,
     load,
+    lowest_bit,
     mask_bits,
     maximum,
     reinterpret,
@@ -32,8 +31,6 @@ from kcfcli.core.lanes import (
 TILE = 32  # points whose densities stay in the cache together
 CARRY = 8192  # points summed in float32 before the sums move to float64
 FLOOR = -60.0  # log2 of the least density against the greatest: keeps denormals out
-
-trailing_zeros: Any = numbers.trailing_zeros
 
 
 class Statistics:
@@ -147,7 +144,7 @@ def _add_to_likely(
         for k in range(first, min(first + 64, len(ratios)), LANES):
             likely |= mask_bits(load(ratios, k) >= least) << (k - first)
         while likely:
-            index = np.uint64(first + trailing_zeros(likely))
+            index = np.uint64(first + lowest_bit(likely))
             likely &= likely - 1
             if index < len(means):  # only a point that overflows can favour the padding
                 _add_point(point, ratios[index] * scale, means[index], sums[index])
@@ -179,9 +176,3 @@ def _accumulate(
                 cell = cells[start + r, level]
                 _add_to_likely(points[start + r], densities[r], ratio_sum, means, sums[cell])
     return likelihood
-
-
-def warm_up() -> None:
-    """Fill the compile cache."""
-    one = np.ones((1, 1), np.float32)
-    Statistics(Mixture(one[0], one, one)).add(Projection(one[0], one).project(one))

@@ -42,12 +42,6 @@ def read_clips(path: Path | None, row_length: int) -> Iterator[tuple[str | None,
         yield None, iter(())
 
 
-def read_features(path: Path | None, row_length: int) -> Blocks:
-    """All the rows at `path`, whatever their clip."""
-    for _, blocks in read_clips(path, row_length):
-        yield from blocks
-
-
 def starts_as_features(path: Path) -> bool:
     """Whether a file opens with a row of features, and so is no video, box file or label file."""
     least = TrajectorySettings(length=1, cells=1, time_cells=1).row_length

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.features.kinds import FEATURE_FORMATS
 from kcfcli.core.formats.features.printer import print_rows
-from kcfcli.core.formats.features.reader import read_clips, read_features
+from kcfcli.core.formats.features.reader import read_clips
 from kcfcli.core.formats.features.writer import feature_writer, open_features
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
@@ -47,7 +47,8 @@ def save(path, rows):
 
 
 def load(path, width=436):
-    return np.concatenate([np.empty((0, width), np.float32), *read_features(path, width)])
+    blocks = [block for _, blocks in read_clips(path, width) for block in blocks]
+    return np.concatenate([np.empty((0, width), np.float32), *blocks])
 
 
 def load_text(folder, text, width=436):
