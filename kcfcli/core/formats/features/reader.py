@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from isal import igzip, igzip_lib
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.errors import KcfError, unreadable
 from kcfcli.core.formats.features import parser
 from kcfcli.core.formats.features.kinds import feature_format
 from kcfcli.core.formats.npy import open_npy, read_npy
@@ -142,7 +142,7 @@ def _whole_lines(path: Path | None, shown: str) -> Iterator[tuple[bytearray, int
     except GZIP_FAULTS as error:
         raise KcfError(f"{shown} is cut off or damaged ({error}); extract it again.") from error
     except OSError as error:
-        raise KcfError(f"Can't read {shown}: {error.strerror}.") from error
+        raise unreadable(shown, error) from error
     if text[:held].strip():
         text[held] = ord("\n")
         yield text, held + 1, True
