@@ -10,6 +10,8 @@ repeated in the lanes' own type, so this smooths a row:
 Unlike a loop left to the auto-vectoriser, such code has no overlap checks and no scalar tail, and
 it can't silently fall back to one number at a time. Nothing is bounds-checked and a negative index
 does not wrap: arrays need margins, as `padded` gives.
+
+`native` starts values of one register's width, and `filters` has short unrolled filters.
 """
 
 from kcfcli.core.lanes.arithmetic import (

@@ -1,5 +1,7 @@
 """Farnebäck's polynomial expansion: the best quadratic around each pixel, at every level."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel
@@ -165,20 +167,18 @@ def _fit_columns(blurred: np.ndarray, y: int, height: int, width: int, moments: 
 @inline
 def _fit_row(moments: np.ndarray, coefficients: np.ndarray, y: int) -> None:
     """The same three filters along the row: each coefficient is one product of the two fits."""
-    # A loop for each keeps its taps in registers.
-    columns = range(0, coefficients.shape[2], LANES)
-    for x in columns:
-        store(coefficients, B_X, y, x, odd_filter(SLOPE, across(RADIUS, moments, 0, x)))
-        prefetch(coefficients, B_X, y + 1, x)
-    for x in columns:
-        store(coefficients, B_Y, y, x, even_filter(MEAN, across(RADIUS, moments, 1, x)))
-        prefetch(coefficients, B_Y, y + 1, x)
-    for x in columns:
-        store(coefficients, A_XX, y, x, even_filter(CURVATURE, across(RADIUS, moments, 0, x)))
-        prefetch(coefficients, A_XX, y + 1, x)
-    for x in columns:
-        store(coefficients, A_YY, y, x, even_filter(MEAN, across(RADIUS, moments, 2, x)))
-        prefetch(coefficients, A_YY, y + 1, x)
-    for x in columns:
-        store(coefficients, A_XY, y, x, odd_filter(SLOPE, across(RADIUS, moments, 1, x)))
-        prefetch(coefficients, A_XY, y + 1, x)
+    _filter_row(odd_filter, SLOPE, moments[0], coefficients[B_X], y)
+    _filter_row(even_filter, MEAN, moments[1], coefficients[B_Y], y)
+    _filter_row(even_filter, CURVATURE, moments[0], coefficients[A_XX], y)
+    _filter_row(even_filter, MEAN, moments[2], coefficients[A_YY], y)
+    _filter_row(odd_filter, SLOPE, moments[1], coefficients[A_XY], y)
+
+
+@inline
+def _filter_row(
+    apply: Callable[..., Lanes], taps: tuple[float, ...], row: np.ndarray, out: np.ndarray, y: int
+) -> None:
+    """A loop for each filter keeps its taps in registers."""
+    for x in range(0, out.shape[1], LANES):
+        store(out, y, x, apply(taps, across(RADIUS, row, x)))
+        prefetch(out, y + 1, x)

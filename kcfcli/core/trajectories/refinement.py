@@ -38,6 +38,7 @@ class Scratch(NamedTuple):
         bands: The last two bands, smoothed along their rows. Each is flat, by block of LANES
             columns, row and term, so that every offset within a block is a constant.
         smoothed: One block, smoothed both ways.
+        runs: For `sample_row`.
     """
 
     equations: np.ndarray
@@ -49,7 +50,7 @@ class Scratch(NamedTuple):
 def new_scratch(width: int) -> Scratch:
     """Return the scratch for levels up to a width."""
     bands = aligned_zeros((2, (width // LANES + 1) * BLOCK))
-    return Scratch(padded((TERMS, width)), bands, aligned_zeros(BLOCK), new_runs(width))
+    return Scratch(padded((TERMS, width + LANES)), bands, aligned_zeros(BLOCK), new_runs(width))
 
 
 @subroutine
@@ -68,14 +69,16 @@ def refine_band(
     _, height, width = flow.shape
     equations, bands, smoothed, runs = scratch
     above, fresh = bands[top // BAND & 1], bands[~(top // BAND) & 1]
+    if top < 0:
+        # Lanes past the edge steer the sampling, so they must not see an earlier level's values.
+        for term in range(TERMS):
+            store(equations, term, width + LANES, 0.0)
     for row in range(min(BAND, height - top)):
         y = top + RADIUS + row
         # A row above or below the level repeats the equations of the nearest one.
         if y == -RADIUS or 0 < y < height:
             sample_row(first, second, flow, max(y, 0), runs, equations)
             _equations(first, flow, max(y, 0), column_trust, equations)
-            for term in range(TERMS):
-                replicate_margins(equations[term], width)
         for x in range(0, width, LANES):
             for term in range(TERMS):
                 prefetch(first, term, y + 1, x)
@@ -84,13 +87,7 @@ def refine_band(
                 store(fresh, at, even_filter(WINDOW, across(RADIUS, equations, term, x)))
     if top >= 0:
         for x in range(0, width, WIDTH):
-            for term in range(0, ROW, LANES):
-                at = _offset(x) + term
-                rows = down(BAND, above, at, ROW)
-                for row in range(BAND):
-                    window = (*rows, load(fresh, at + row * ROW))
-                    store(smoothed, row * ROW + term, even_filter(WINDOW, window))
-                    rows = window[1:]
+            _smooth_columns(above, fresh, x // LANES * BLOCK + x % LANES, smoothed)
             for y in range(top, min(top + BAND, height)):
                 _solve(smoothed, (y - top) * ROW, flow, y, x)
 
@@ -121,11 +118,18 @@ def _equations(
         store(row, 2, x, beta * beta + gamma * gamma)
         store(row, 3, x, alpha * d_x + gamma * d_y)
         store(row, 4, x, gamma * d_x + beta * d_y)
+    for term in range(TERMS):
+        replicate_margins(row[term], width)
 
 
 @inline
-def _offset(x: int) -> int:
-    return x // LANES * BLOCK + x % LANES
+def _smooth_columns(above: np.ndarray, fresh: np.ndarray, start: int, out: np.ndarray) -> None:
+    for term in range(0, ROW, LANES):
+        rows = down(BAND, above, start + term, ROW)
+        for row in range(BAND):
+            window = (*rows, load(fresh, start + term + row * ROW))
+            store(out, term + row * ROW, even_filter(WINDOW, window))
+            rows = window[1:]
 
 
 @inline

@@ -67,6 +67,22 @@ def test_flow(height, width, patch):
         np.testing.assert_allclose(view_level(flow, k), expected, atol=2e-3)
 
 
+@pytest.mark.parametrize("width", range(81, 97, 3))
+def test_flow_does_not_depend_on_what_came_before(width):
+    """Otherwise the output would depend on which thread takes which frames."""
+    levels, _ = plan(64, width, 8)
+    first, other = plain.texture(64, width), plain.texture(64, width, 5)
+    expander, solver, flows = Expander(levels), FlowSolver(levels), []
+    for _ in range(2):
+        for pair in (first, np.roll(first, 1, 1)), (other, first):
+            expansions = [new_pyramid(levels, COEFFICIENTS) for _ in pair]
+            for grey, expansion in zip(pair, expansions, strict=True):
+                expander.expand(framed(grey), expansion)
+            flows.append(new_pyramid(levels, 2))
+            solver.solve(*expansions, flows[-1])
+    np.testing.assert_array_equal(flows[0].memory, flows[2].memory)
+
+
 def measure_corners(grey, levels, pitch):
     pyramid = pyramid_of([[image] for image in plain.greys(grey, levels)], levels, np.uint8)
     finder, strength = CornerFinder(levels, pitch), padded(grey.shape)
