@@ -14,7 +14,7 @@ from kcfcli.core.tracking.tracker import Tracker
 from kcfcli.core.video.source import Picture
 
 MAX_DETECTIONS_AT_ONCE = 8  # each holds its frames, and the network's activations
-SAME_PERSON = 0.3  # the least overlap of a tracked box with the next detection
+SAME_PERSON = 0.5  # the least overlap of a tracked box with the next detection
 
 People = dict[str, Result]  # numbered afresh at each detection
 Stretch = list[tuple[Picture, People]]  # the frames from one detection until the next
