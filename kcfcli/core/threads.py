@@ -59,7 +59,7 @@ class Workers:
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], spare: int = 1
     ) -> Iterator[Result]:
-        """Map in order, with at most `spare` items waiting for a thread."""
+        """Map in order, with at most `spare` items waiting for a thread; if negative, idle ones."""
         remaining = iter(items)
         for item in remaining:
             if self._grow() > 1:

@@ -20,7 +20,7 @@ from kcfcli.core.lanes import (
 from kcfcli.core.lanes.filters import across, even_filter, odd_filter, ring_rows
 from kcfcli.core.lanes.native import WIDTH, lane_index, load, splat
 from kcfcli.core.trajectories.edges import mirror, replicate_margins
-from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level
+from kcfcli.core.trajectories.pyramid import Levels, Part, Pyramid, level
 
 # The planes of an expansion: f(x, y) ≈ c + b_x·x + b_y·y + a_xx·x² + a_yy·y² + a_xy·xy.
 B_X, B_Y, A_XX, A_YY, A_XY = range(5)
@@ -61,18 +61,25 @@ class Expander:
         width = levels.shapes[0, 1]
         self._scratch = padded((RING + 5, width + 2 * self._radii.max() + 5 * LANES))
 
-    def expand(self, grey: np.ndarray, expansion: Pyramid) -> None:
-        """Fill a pyramid of COEFFICIENTS planes from a padded uint8 frame."""
-        _expand(grey, self._taps, self._radii, self._scratch, expansion)
+    def expand(self, grey: np.ndarray, expansion: Pyramid, part: Part | None = None) -> None:
+        """Fill a pyramid of COEFFICIENTS planes, or part of one, from a padded uint8 frame."""
+        start, stop = part or (0, len(self._radii))
+        _expand(grey, self._taps, self._radii, self._scratch, expansion, start, stop)
 
 
 @kernel
 def _expand(
-    grey: np.ndarray, taps: np.ndarray, radii: np.ndarray, scratch: np.ndarray, expansion: Pyramid
+    grey: np.ndarray,
+    taps: np.ndarray,
+    radii: np.ndarray,
+    scratch: np.ndarray,
+    expansion: Pyramid,
+    start: int,
+    stop: int,
 ) -> None:
     """Make each level a row at a time, and fit a row as soon as its neighbours exist."""
     blurred, moments, spare = scratch[:RING], scratch[RING : RING + 3], scratch[RING + 3 :]
-    for k in range(len(radii)):
+    for k in range(start, stop):
         coefficients = level(expansion, k)
         _, height, width = coefficients.shape
         for y in range(height + RADIUS):

@@ -26,7 +26,7 @@ from kcfcli.core.threads import Workers
 from kcfcli.core.trajectories.assembly import RowBuilder, Visit, visited_points
 from kcfcli.core.trajectories.buffers import Buffers
 from kcfcli.core.trajectories.histograms import Describer
-from kcfcli.core.trajectories.memory import affordable_threads
+from kcfcli.core.trajectories.memory import affordable_threads, spare_pairs
 from kcfcli.core.trajectories.motion import Frame, Motion, MotionEstimator, SharedFrame
 from kcfcli.core.trajectories.packing import Packed, unpack
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, plan_levels
@@ -125,9 +125,10 @@ class _Pipeline:
 
     def run(self, frames: Iterable[Frame], frame_count: int) -> Iterator[Step]:
         pairs = itertools.pairwise(map(SharedFrame, frames))
-        motions = self._workers.map(self._estimate, pairs)
+        spare = spare_pairs(self._levels)
+        motions = self._workers.map(self._estimate, pairs, spare)
         visited = self._await_verdicts(self._follow(motions))
-        described = self._workers.map(self._describe, visited)
+        described = self._workers.map(self._describe, visited, spare or -1)
         return self._assemble(described, frame_count)
 
     def _estimate(self, pair: tuple[SharedFrame, SharedFrame]) -> Motion:

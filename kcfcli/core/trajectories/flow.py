@@ -8,7 +8,7 @@ from kcfcli.core.compiled import inline, kernel
 from kcfcli.core.lanes import padded, pick, store
 from kcfcli.core.lanes.native import WIDTH, load, splat
 from kcfcli.core.trajectories.median import median_filter
-from kcfcli.core.trajectories.pyramid import SCALE_STEP, Levels, Pyramid, level, new_pyramid
+from kcfcli.core.trajectories.pyramid import SCALE_STEP, Levels, Part, Pyramid, level, new_pyramid
 from kcfcli.core.trajectories.refinement import (
     BAND,
     RADIUS,
@@ -45,9 +45,12 @@ class FlowSolver:
         self._columns = _tabulate(widths)
         self._scratch = tuple(new_scratch(widths[0]) for _ in range(REFINEMENTS))
 
-    def solve(self, previous: Pyramid, current: Pyramid, flow: Pyramid) -> None:
-        """Fill the planes u and v of `flow`, in pixels of each level."""
-        _solve(previous, current, self._columns, self._scratch, self._rough, flow)
+    def solve(
+        self, previous: Pyramid, current: Pyramid, flow: Pyramid, part: Part | None = None
+    ) -> None:
+        """Fill the planes u and v of `flow`, in pixels of each level. Coarser parts come first."""
+        start, stop = part or (0, len(flow.layout))
+        _solve(previous, current, self._columns, self._scratch, self._rough, flow, start, stop)
 
 
 def _tabulate(widths: list[int]) -> Columns:
@@ -68,9 +71,11 @@ def _solve(
     scratch: tuple[Scratch, ...],
     rough: Pyramid,
     flow: Pyramid,
+    start: int,
+    stop: int,
 ) -> None:
     coarsest = len(flow.layout) - 1
-    for k in range(coarsest, -1, -1):
+    for k in range(stop - 1, start - 1, -1):
         first, second, field = level(previous, k), level(current, k), level(rough, k)
         _, height, width = field.shape
         # Each refinement trails the last by two bands, while their rows are still in cache.

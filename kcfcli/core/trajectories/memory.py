@@ -7,11 +7,17 @@ from kcfcli.core.trajectories.settings import TrajectorySettings
 GIGABYTE = 10**9
 LIMIT = 32 * GIGABYTE  # For one thread. 8K frames with the default options take 14 GB.
 THREAD_BUDGET = 8 * GIGABYTE  # For all further threads together.
+LARGE_FRAME = 4_000_000  # Pixels: between 1440p and 4K.
 
 # Bytes for each pixel of every level.
 WAITING_FRAME = 6  # A packed flow and a grey image.
-THREAD = 100  # Three expansions, three flows and scratch.
+THREAD = 90  # Two and a half expansions, three flows and scratch.
 TRACK_POINT = 24  # For each track, with the slack of its queue.
+
+
+def spare_pairs(levels: Levels) -> int:
+    """Return how many pairs may wait for a thread. That keeps threads busy, but costs memory."""
+    return int(levels.shapes[0].prod() < LARGE_FRAME)
 
 
 def affordable_threads(levels: Levels, settings: TrajectorySettings) -> int:

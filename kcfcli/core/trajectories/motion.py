@@ -12,11 +12,11 @@ from kcfcli.core.lanes import padded
 from kcfcli.core.trajectories import camera, keypoints
 from kcfcli.core.trajectories.buffers import Buffers
 from kcfcli.core.trajectories.corners import CornerFinder
-from kcfcli.core.trajectories.expansion import Expander
+from kcfcli.core.trajectories.expansion import COEFFICIENTS, Expander
 from kcfcli.core.trajectories.flow import FlowSolver
 from kcfcli.core.trajectories.homography import fit_homography
 from kcfcli.core.trajectories.packing import Packed, pack
-from kcfcli.core.trajectories.pyramid import Levels, Pyramid, new_pyramid, view_level
+from kcfcli.core.trajectories.pyramid import Levels, Pyramid, folded, new_pyramid, view_level
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
 
@@ -73,13 +73,15 @@ class MotionEstimator:
         self._expander, self._solver = Expander(levels), FlowSolver(levels)
         self._corners = CornerFinder(levels, settings.pitch)
         self._warped = view_level(new_pyramid(levels, 1, np.uint8), 0)[0]
+        self._warped_expansion = folded(new_pyramid(levels, COEFFICIENTS))
         self._mask = padded(tuple(levels.shapes[0]), np.uint8)
 
     def estimate(self, earlier: SharedFrame, later: SharedFrame) -> Motion:
         """Find the flow, the camera's motion, and the flow again with that taken out."""
         # The earlier frame is likely to be in another thread's hands, so it comes second.
         current, previous = self._analysis(later), self._analysis(earlier)
-        raw = self._flow(previous.expansion, current.expansion)
+        raw = self._buffers.flows.take()
+        self._solver.solve(previous.expansion, current.expansion, raw)
         stabilised, homography = raw, np.eye(3)
         if self._settings.stabilize:
             homography = self._camera_motion(previous, current, raw, later.frame.people)
@@ -104,15 +106,10 @@ class MotionEstimator:
     ) -> Pyramid:
         before, after = view_level(previous.grey, 0)[0], view_level(current.grey, 0)[0]
         camera.warp_back(before, after, homography, self._warped)
-        expansion = self._buffers.expansions.take()
-        self._expander.expand(self._warped, expansion)
-        flow = self._flow(previous.expansion, expansion)
-        self._buffers.expansions.give_back(expansion)
-        return flow
-
-    def _flow(self, previous: Pyramid, current: Pyramid) -> Pyramid:
         flow = self._buffers.flows.take()
-        self._solver.solve(previous, current, flow)
+        for part in (1, len(flow.layout)), (0, 1):
+            self._expander.expand(self._warped, self._warped_expansion, part)
+            self._solver.solve(previous.expansion, self._warped_expansion, flow, part)
         return flow
 
     def _analysis(self, shared: SharedFrame) -> Analysis:

@@ -13,6 +13,8 @@ from kcfcli.core.trajectories.settings import TrajectorySettings
 
 SCALE_STEP = np.float32(np.sqrt(2))
 
+Part = tuple[int, int]  # The start and stop of a range of levels.
+
 
 class Levels(NamedTuple):
     """Scales (levels,) and heights and widths (levels, 2), fine to coarse."""
@@ -56,6 +58,13 @@ def new_pyramid(levels: Levels, planes: int, dtype: DTypeLike = np.float32) -> P
         layout.append((start, planes, height, width, row, planes * row, size))
         start += planes * height * row
     return Pyramid(aligned_zeros((start + guard) // size, dtype), np.array(layout, np.int64))
+
+
+def folded(pyramid: Pyramid) -> Pyramid:
+    """Lay the coarser levels over the finest. They take half the memory, and so must take turns."""
+    starts = pyramid.layout[:, 0]
+    starts[1:] -= starts[1:2] - starts[0]
+    return pyramid
 
 
 def view_level(pyramid: Pyramid, k: int) -> np.ndarray:
