@@ -15,7 +15,6 @@ import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -90,12 +89,8 @@ def warm_up(settings: TrajectorySettings) -> None:
     after = before.copy()
     after[:32] = np.roll(before[:32], 4, axis=1)  # Something must move for every stage to run.
     frames = [Frame(0, before), Frame(1, after)]
-    tiny = TrajectorySettings(length=1, time_cells=1)
-    list(
-        extract(
-            frames, 2, replace(tiny, stabilize=settings.stabilize, keypoints=settings.keypoints)
-        )
-    )
+    tiny = TrajectorySettings(length=1, time_cells=1, stabilize=settings.stabilize)
+    list(extract(frames, 2, tiny))
 
 
 class _Pair(NamedTuple):
