@@ -92,6 +92,12 @@ def test_folders_are_paired_by_name(files):
     assert pd.read_csv("scores.csv")["name"].tolist() == list(expected)
 
 
+def test_a_result_without_truth_doesnt_borrow_its_namesake_s(files):
+    files({"out/a/1.txt": [MISS], "out/b/1.txt": [HIT], "set/b/1.truth.txt": [HIT]})
+    assert scores("out", "set")["overlap"].to_dict() == {"b/1": 1}
+    assert "1 results have no truth" in run("score", "out", "set").stderr
+
+
 def test_a_doubtful_or_missing_pair_is_refused(files):
     files(
         {"out/clip.txt": [HIT], "set/a/clip.txt": [HIT], "set/b/clip.txt": [HIT], "x/y.txt": [HIT]}

@@ -44,9 +44,12 @@ def pair_files(boxes: Path, truth: Path) -> list[Pair]:
 
     pairs, unpaired = [], []
     root = boxes.resolve() if boxes.is_dir() else boxes.parent.resolve()
-    for sequence, path in results:
-        if found := _best_truth(sequence, path, candidates.get(sequence.name, [])):
-            pairs.append(Pair(sequence.relative_to(root).as_posix(), path, found))
+    matches = [_best_truth(*result, candidates.get(result[0].name, [])) for result in results]
+    # a/clip's truth isn't for b/clip too, which has none of its own.
+    closest = {found: shared for shared, found in sorted(filter(None, matches))}
+    for (sequence, path), match in zip(results, matches, strict=True):
+        if match and match[0] == closest[match[1]]:
+            pairs.append(Pair(sequence.relative_to(root).as_posix(), path, match[1]))
         else:
             unpaired.append(path)
     if not pairs:
@@ -133,7 +136,9 @@ def _sequences(place: Path, endings: tuple[str, ...]) -> list[tuple[PurePath, Pa
 
 def _best_truth(
     sequence: PurePath, result: Path, candidates: list[tuple[int, PurePath, Path]]
-) -> Path | None:
+) -> tuple[int, Path] | None:
+    """Return how many last parts of their paths a result and its truth share, and that truth."""
+
     def shared_parts(other: PurePath) -> int:
         pairs = zip(reversed(sequence.parts), reversed(other.parts), strict=False)
         return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
@@ -147,4 +152,4 @@ def _best_truth(
         raise KcfError(
             f"{result} could go with {ranked[0][2]} or {ranked[1][2]}; name one of them."
         )
-    return ranked[0][2] if ranked else None
+    return (-ranked[0][1], ranked[0][2]) if ranked else None
