@@ -148,6 +148,8 @@ def command(
         raise click.UsageError("Name a folder of videos, or give --list FILE.")
     if bbox and bbox_file:
         raise click.UsageError("Give --bbox or --bbox-file, not both.")
+    if no_names and output is not None:
+        raise click.UsageError("--no-names needs -o -.")
     if scheduler and output is None:
         raise click.UsageError("-o - streams from this machine only; drop it or --scheduler.")
     if context.meta.get("debug"):
@@ -155,7 +157,7 @@ def command(
 
     settings = BatchSettings(
         output or DEFAULT_OUTPUT,
-        detection=detection if people else None,
+        detection=options.asked_detection(people, detection),
         pipe=None if pipe is None else Pipe.parse(pipe),
         stream=output is None,
         names=not no_names,

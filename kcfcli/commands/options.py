@@ -198,6 +198,16 @@ detection_options = gathered(
     ),
 )
 
+
+def asked_detection(people: str | None, detection: Detection) -> Detection | None:
+    """Return the detector's settings for -H auto. Without that, refuse its options."""
+    if people != "auto" and detection != Detection():
+        raise click.UsageError(
+            "--people-model, --detect-every and --people-threshold need -H auto."
+        )
+    return detection if people == "auto" else None
+
+
 box_options = stacked(
     click.option(
         "--bbox",

@@ -94,7 +94,7 @@ def command(
         span,
         trajectories=trajectories,
         sampling=sampling,
-        people=detection if people == "auto" else people_file,
+        people=options.asked_detection(people, detection) or people_file,
         inside=inside,
         threads=threads,
     )

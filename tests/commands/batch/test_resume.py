@@ -10,7 +10,7 @@ import pytest
 
 from kcfcli.core.formats.codebook import load_codebook, write_codebook
 from tests.batch import kcf, outputs, read_report, statuses, to_do
-from tests.running import run
+from tests.running import refusal, run
 
 pytestmark = pytest.mark.usefixtures("_done")
 
@@ -121,3 +121,16 @@ def test_a_codebook_gives_vectors_with_its_own_settings_until_it_changes():
     with Path("codebook.npz").open("wb") as file:
         write_codebook(file, replace(stored, max_side=64))
     assert to_do(*encode) == ["d/c.mov"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--bbox-file", f"kcf-out/{BOXED}.boxes.csv", "--force"], "is an input too"),
+        (["-o", ".", "--pipe", "tee {}"], f"would be the video {BOXED} itself"),
+        (["--no-names"], "needs -o -"),
+        (["--detect-every", "3"], "need -H auto"),
+    ],
+)
+def test_options_that_would_replace_an_input_or_do_nothing_are_refused(arguments, cause):
+    assert cause in refusal("batch", "d", "--dry-run", *arguments, status=2)

@@ -1,7 +1,9 @@
 """From a command line to a plan, refusing what can't work before any video is opened."""
 
 import hashlib
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -59,7 +61,9 @@ def prepare(request: Request, settings: BatchSettings, journal: Journal) -> Plan
     ours = (video for video in videos if request.selection.shard.holds(video.name))
     places = sorted(absolute(path) for path in (*request.inputs, request.listing) if path)
     choice = repr((places, request.selection))
-    return make_plan(ours, marks, settings, journal.records, request.force, choice)
+    plan = make_plan(ours, marks, settings, journal.records, request.force, choice)
+    _spare_inputs(plan, settings, request.box_file)
+    return plan
 
 
 def with_codebook(settings: BatchSettings, path: Path) -> BatchSettings:
@@ -69,6 +73,22 @@ def with_codebook(settings: BatchSettings, path: Path) -> BatchSettings:
     own = recipe_of(load_codebook(path), Recipe(settings.trajectories, settings.sampling))
     file = CodebookFile(path.absolute(), hashlib.sha256(path.read_bytes()).hexdigest())
     return replace(settings, codebook=file, trajectories=own.trajectories, sampling=own.sampling)
+
+
+def _spare_inputs(plan: Plan, settings: BatchSettings, box_file: Path | None) -> None:
+    """Refuse to write over the box file, or to hand a command a video as its output."""
+    box_name = box_file and box_file.resolve().name
+    for task in plan.tasks:
+        boxes = task.stem + settings.boxes
+        if box_name and settings.boxes in task.recipes and boxes.endswith(box_name):
+            check_outputs([Path(boxes)], [box_file])
+        if settings.pipe and "" in settings.pipe.suffixes:
+            with suppress(OSError):
+                if os.path.samefile(task.stem, task.video.path):  # noqa: PTH121 (Path is slow)
+                    raise OptionError(
+                        f"In --pipe, {{}} would be the video {task.video.name} itself; give it an"
+                        " ending, as in {}.out, or choose another -o."
+                    )
 
 
 def _discover(request: Request, output: Path) -> list[Video]:
