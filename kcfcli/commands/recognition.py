@@ -1,5 +1,7 @@
 """The options that `codebook`, `encode` and `classify` share."""
 
+from pathlib import Path
+
 import click
 
 from kcfcli.commands import options
@@ -27,7 +29,7 @@ resource_options = gathered(
     options.jobs_option(callback=options.threads_or_cores),
     click.option(
         "--cache",
-        type=options.INPUT,
+        type=click.Path(path_type=Path, file_okay=False, readable=False),
         metavar="DIR",
         help="Keep extracted features here, in float16, for later runs.",
     ),

@@ -1,5 +1,6 @@
 """Class labels: a table, or the split lists of UCF101 or HMDB51."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,6 +25,8 @@ _UCF_LIST = re.compile(r"(?P<part>train|test)list0*(?P<split>\d+)\.txt", re.IGNO
 _HMDB_LIST = re.compile(r"(?P<label>.+)_test_split(?P<split>\d+)\.txt", re.IGNORECASE)
 _HMDB_PARTS = {"0": "unused", "1": "train", "2": "test"}
 _LIST_LINE = re.compile(r"(.*?)(?:[\s,;]+(\d+))?")
+
+log = logging.getLogger(__name__)
 
 
 class Label(NamedTuple):
@@ -89,6 +92,13 @@ def _columns(table: Table) -> dict[str, str | int]:
     }
     if not {"path", "label"} <= columns.keys():
         raise table.error(table.header_line, "the header needs the columns path and label.")
+    # Under another name, groups or splits would be lost, and test clips trained on.
+    if ignored := [name for name in table.header if name and name not in columns.values()]:
+        log.info(
+            "%s: ignoring the columns %s; only group and split keep clips apart.",
+            table.path,
+            ", ".join(ignored),
+        )
     return columns
 
 

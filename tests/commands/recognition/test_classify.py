@@ -87,9 +87,22 @@ def test_vectors_from_batch_train_a_model(trained, tmp_path):
     assert "--pyramid" in refusal("classify", "predict", model, tmp_path / "set", "-j", 1)
 
 
-def test_options_may_not_contradict_the_codebook(trained):
-    arguments = ("crossval", trained / "set", "--codebook", trained / "model.npz", "-W", 7)
-    assert "--pitch is 7 and the codebook" in refusal("classify", *arguments, status=2)
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("-W7", "--pitch is 7 and the codebook was made with 5"),
+        ("--no-stabilize", "--no-stabilize is given and the codebook was made without it"),
+        ("--max-side=99", "--max-side is 99 and the codebook was made without it"),
+    ],
+)
+def test_options_may_not_contradict_the_codebook(trained, option, cause):
+    arguments = ("crossval", trained / "set", "--codebook", trained / "model.npz", option)
+    assert cause in refusal("classify", *arguments, status=2)
+
+
+def test_a_file_is_no_cache(trained):
+    arguments = ("crossval", trained / "set", "--cache", trained / "model.npz")
+    assert "is a file" in refusal("classify", *arguments, status=2)
 
 
 def test_crossval_counts_an_empty_clip_as_wrong(features, tmp_path):

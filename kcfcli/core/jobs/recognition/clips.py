@@ -1,5 +1,6 @@
 """Clips, as videos, feature files or finished vectors: finding them, and reading their rows."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,7 +11,8 @@ import numpy as np
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.features.kinds import FEATURE_SUFFIXES
 from kcfcli.core.formats.features.reader import read_clips, starts_as_features
-from kcfcli.core.jobs.batch.discovery import Video, find_videos, mirror_name
+from kcfcli.core.jobs.batch.discovery import Video, find_videos, mirror_name, stamp
+from kcfcli.core.jobs.batch.settings import POINTS
 from kcfcli.core.jobs.outputs import RowOutput
 from kcfcli.core.jobs.recognition.recipe import Recipe
 from kcfcli.core.jobs.settings import Threads
@@ -22,6 +24,9 @@ Kind = Literal["video", "features", "vector"]
 Receive = Callable[[np.ndarray], object]
 
 _MADE_FROM_VIDEO = re.compile(r"(\.features)(\.txt|\.csv|\.npy)?(\.gz)?$|\.fv\.npy$", re.IGNORECASE)
+_FORMAT = re.compile(r"(\.txt|\.csv|\.npy)?(\.gz)?$", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
 
 
 class Clip(NamedTuple):
@@ -122,9 +127,20 @@ def _derived_files(folder: Path, skip: Path | None) -> list[tuple[Video, Kind]]:
     files = find_videos([folder], suffixes=FEATURE_SUFFIXES, skip=skip)
     if vectors := [file for file in files if file.name.lower().endswith(VECTOR_SUFFIX)]:
         return [(file, "vector") for file in vectors]
-    # Box files, label files and reports end as feature files do.
-    return [
-        (file, "features")
+    # Box files, label files and reports end as feature files do, and long points start as they do.
+    features = [
+        file
         for file in files
-        if video_name(file.name) != file.name or starts_as_features(Path(file.path))
+        if video_name(file.name) != file.name
+        or (not file.name.endswith(POINTS) and starts_as_features(Path(file.path)))
     ]
+    return [(file, "features") for file in _one_format_each(features)]
+
+
+def _one_format_each(files: list[Video]) -> list[Video]:
+    """The newest file of each clip. A second copy would be tested after training on the first."""
+    by_age = sorted(files, key=lambda file: stamp(file)[1])
+    newest = {_FORMAT.sub("", file.name): file for file in by_age}
+    if len(newest) < len(files):
+        log.info("Some clips have features in several formats; the newest file of each is used.")
+    return sorted(newest.values())

@@ -48,6 +48,8 @@ class Dataset:
     def training_clips(self) -> list[int]:
         """The first split's training clips, or else all."""
         members = self.splits[0].train if self.splits else list(range(len(self.clips)))
+        if not members:
+            raise KcfError("The split has no training clips; put some under train.")
         self._check_classes(members)
         return members
 
@@ -63,6 +65,12 @@ class Dataset:
                 raise KcfError(
                     f"Class {min(untrained)!r} has no clip to train on in {fold.name}; give it"
                     " clips in more than one group or split."
+                )
+            trained, tested = ({self.groups[c] for c in part} for part in (fold.train, fold.test))
+            if shared := trained & tested - {""}:
+                raise KcfError(
+                    f"Group {min(shared)!r} has both training and test clips in {fold.name}; move"
+                    " them to one side, or drop the labels' group or split column."
                 )
         return folds
 
@@ -144,10 +152,14 @@ def load_dataset(
 def _folder_labels(folder: Path, clips: dict[str, Clip]) -> Iterator[Label]:
     """The class is the first folder, or the second where the first are train and test."""
     nested = [name.split("/") for name in clips if "/" in name]
-    is_parted = all(parts[0].lower() in PARTS and len(parts) > 2 for parts in nested)
+    kinds = {PARTS.get(parts[0].lower(), "") for parts in nested}
+    # A lone "train" among other folders is a class, as of vehicles.
+    is_parted = "" not in kinds or len(kinds - {""}) > 1
     for parts in nested:
-        part = PARTS[parts[0].lower()] if is_parted else ""
-        yield Label("/".join(parts), parts[is_parted], part=part, place=str(folder))
+        if not is_parted:
+            yield Label("/".join(parts), parts[0], place=str(folder))
+        elif (part := PARTS.get(parts[0].lower())) and len(parts) > 2:
+            yield Label("/".join(parts), parts[1], part=part, place=str(folder))
 
 
 def _splits(rows_by_clip: list[list[Label]]) -> list[Fold]:

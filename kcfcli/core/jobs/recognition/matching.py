@@ -34,7 +34,7 @@ def match_labels(
         names = exact.get(row.path) or exact.get(path)
         names = names or loose.get(_loose(path)) or elsewhere.get(_loose(path))
         # A feature file may have taken its video's name less the suffix.
-        derived = exact.get(_without_suffix(path), ())
+        derived = exact.get(video_name(path)) or exact.get(_without_suffix(path), set())
         names = names or {name for name in derived if clips[name].kind != "video"}
         if len(names) > 1:
             raise KcfError(f"{row.place}: {row.path} may be {' or '.join(sorted(names)[:2])}.")

@@ -26,8 +26,14 @@ def recipe_of(stored: StoredCodebook, asked: Recipe | None = None) -> Recipe:
         for name, value in vars(given).items():
             kept = getattr(getattr(own, group), name)
             if value not in (kept, getattr(type(given), name)):
+                made = "without it" if kept is None or kept is True else f"with {kept}"
                 raise OptionError(
-                    f"--{name.replace('_', '-')} is {value} and the codebook was made with {kept}."
+                    f"{_as_given(name, value)} and the codebook was made {made}."
                     " Videos are extracted with their codebook's settings; drop the option."
                 )
     return own
+
+
+def _as_given(name: str, value: object) -> str:
+    option = name.replace("_", "-")
+    return f"--no-{option} is given" if value is False else f"--{option} is {value}"

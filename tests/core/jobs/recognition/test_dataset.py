@@ -1,4 +1,6 @@
 import gzip
+import logging
+import os
 
 import pytest
 from hypothesis import given
@@ -40,6 +42,49 @@ def test_train_and_test_folders_are_a_split(tmp_path):
     [fold] = dataset.folds(None, seed=0)
     assert (set(dataset.labels), names_of(dataset, fold.test)) == ({"a", "b"}, ["new.avi"])
     assert len(dataset.training_clips()) == 8
+
+
+@pytest.mark.parametrize("extras", [["test/new.avi"], ["test/a/new.avi", "unsorted/a/x.avi"]])
+def test_unsorted_clips_dont_turn_train_and_test_into_classes(tmp_path, extras):
+    dataset = load_dataset(make(tmp_path, [f"train/{name}" for name in NAMES] + extras))
+    assert [dataset.labels[clip] for clip in dataset.training_clips()] == ["a"] * 4 + ["b"] * 4
+
+
+def test_train_is_a_class_only_among_other_classes(tmp_path):
+    vehicles = make(tmp_path / "1", ["train/x/1.avi", "car/x/1.avi"])
+    assert load_dataset(vehicles).labels == ["car", "train"]
+    with pytest.raises(KcfError, match="give --labels"):
+        load_dataset(make(tmp_path / "2", ["train/1.avi", "test/1.avi"]))
+    with pytest.raises(KcfError, match="no training clips"):
+        load_dataset(make(tmp_path / "3", [f"test/{name}" for name in NAMES])).training_clips()
+
+
+def test_a_clip_counts_once_whatever_batch_runs_made_of_it(tmp_path):
+    old, new = ([f"{name}.features.{ending}" for name in NAMES] for ending in ("txt.gz", "npy"))
+    folder = make(tmp_path, old + new)
+    for name in old:
+        os.utime(folder / name, (1, 1))
+    (folder / f"{NAMES[0]}.points.txt").write_text("1.5\t" * 63)
+    assert [clip.path for clip in load_dataset(folder).clips] == [folder / name for name in new]
+    assert labelled(tmp_path, CLEAN.replace(".avi", ".avi.features.txt.gz"), []).is_whole
+
+
+def test_a_group_on_both_sides_of_a_split_is_refused(tmp_path):
+    def folds(tested):
+        rows = (
+            f"{n},{n[0]},g{int(n[7]) // 2},{'test' if n[7] in tested else 'train'}\n" for n in NAMES
+        )
+        return labelled(tmp_path, "path,label,group,split\n" + "".join(rows)).folds(None, 0)
+
+    assert folds("23")[0].test == [2, 3, 6, 7]
+    with pytest.raises(KcfError, match="Group 'g1' has both training and test clips"):
+        folds("3")
+
+
+def test_unused_columns_are_named(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    labelled(tmp_path, CLEAN.replace("group", "actor"))
+    assert "ignoring the columns actor" in caplog.text
 
 
 @pytest.mark.parametrize(
