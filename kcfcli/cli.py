@@ -1,5 +1,6 @@
 """The `kcf` command. Errors become messages and exit statuses here, and nowhere else."""
 
+import gc
 import importlib
 import logging
 import os
@@ -140,4 +141,7 @@ def main() -> None:
         os.environ.setdefault(variable, value)
     # A scheduler's SIGTERM then removes partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    cli(prog_name="kcf")
+    try:
+        cli(prog_name="kcf")
+    finally:
+        gc.freeze()  # Spares the exit a search for garbage among all of numba's objects.
