@@ -44,6 +44,13 @@ class Box(NamedTuple):
         """The middle of the box, as x and y."""
         return self.x + self.w / 2, self.y + self.h / 2
 
+    def overlap(self, other: "Box") -> float:
+        """Return the intersection over the union."""
+        w = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
+        h = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
+        shared = max(w, 0) * max(h, 0)
+        return shared / (self.w * self.h + other.w * other.h - shared)
+
 
 class Mark(NamedTuple):
     """A box given by the user. An id's first mark starts its track and later ones correct it."""

@@ -1,4 +1,4 @@
-"""The adaptive tracker's 16 channels: FHOG compressed to 13, and each cell's mean colour."""
+"""The adaptive tracker's 12 channels: FHOG compressed to 9, and each cell's mean colour."""
 
 from collections.abc import Sequence
 
@@ -12,16 +12,15 @@ from kcfcli.core.tracking.fhog import CELL
 from kcfcli.core.tracking.fourier import multiply
 from kcfcli.core.tracking.patches import Pixels, Sampler, Window, planes
 
-HARMONICS = 6
+HARMONICS = 4
 GRADIENT_CHANNELS = 1 + 2 * HARMONICS
 CHANNELS = GRADIENT_CHANNELS + 3
-NOISE = 10.0
-LIGHT, CHROMA = 1.0, 0.7
+NOISE = 20.0  # Gradients far weaker than this stay faint, since they are mostly the codec's.
 CHROMA_KNEE = 15.0  # Lab units; stronger colours differ by hue more than by strength
 
 
 def harmonic_basis() -> np.ndarray:
-    """Return (13, 31) orthonormal rows: FHOG's total, and its harmonics around the circle.
+    """Return (9, 31) orthonormal rows: FHOG's total, and its harmonics around the circle.
 
     These are close to FHOG's principal components on any picture, so unlike components fitted to
     the first frame they still serve after the target has turned or changed.
@@ -38,27 +37,27 @@ def harmonic_basis() -> np.ndarray:
 class Descriptor:
     """Describes `count` windows of `rows` x `columns` cells, side by side and two cells apart.
 
+    `chroma` is the greatest length of a cell's two channels of hue.
+
     Attributes:
         patch: The pixels of the last call, with a ring of one cell around each window.
     """
 
-    def __init__(
-        self, rows: int, columns: int, count: int, weights: tuple[float, float], extra: int = 0
-    ) -> None:
-        self._weights = weights
+    def __init__(self, rows: int, columns: int, chroma: float, count: int = 1) -> None:
+        self._chroma = chroma
         width = (columns + 2) * count
         self._sampler = Sampler(rows + 2, columns + 2, CELL, count)
         self._fhog = fhog.Fhog(rows + 2, width, NOISE)
         self._gradients = planes(fhog.CHANNELS, rows, width - 2)
-        self._planes = planes(CHANNELS + extra, rows, width - 2)
+        self._planes = planes(CHANNELS, rows, width - 2)
         self._basis = harmonic_basis()
         self.patch = self._sampler.patch
 
     def __call__(self, pixels: Pixels, windows: Sequence[Window]) -> np.ndarray:
-        """Return (16, rows, lanes) planes, which the next call overwrites."""
+        """Return (12, rows, lanes) planes, which the next call overwrites."""
         self._fhog(self._sampler(pixels, windows), self._gradients)
         _compress(self._basis, self._gradients, self._planes)
-        _cell_colours(self.patch, self._planes[GRADIENT_CHANNELS:], *self._weights, CHROMA_KNEE)
+        _cell_colours(self.patch, self._planes[GRADIENT_CHANNELS:], self._chroma)
         return self._planes
 
 
@@ -69,9 +68,7 @@ def _compress(basis: np.ndarray, gradients: np.ndarray, out: np.ndarray) -> None
 
 
 @kernel
-def _cell_colours(
-    patch: np.ndarray, out: np.ndarray, light: float, chroma: float, knee: float
-) -> None:
+def _cell_colours(patch: np.ndarray, out: np.ndarray, chroma: float) -> None:
     """Store the lightness and the softly limited a and b of each inner cell's mean colour."""
     for row in range(out.shape[1]):
         for x in range(0, out.shape[2], LANES):
@@ -81,8 +78,8 @@ def _cell_colours(
                     b, g, r = colour_at(patch, y, phase, x + 1)
                     blue, green, red = blue + b, green + g, red + r
             lightness, a, b = lab(blue / CELL**2, green / CELL**2, red / CELL**2)
-            gain = chroma / sqrt(a * a + b * b + knee**2)
-            store(out, 0, row, x, lightness * (light / 255))
+            gain = chroma / sqrt(a * a + b * b + CHROMA_KNEE**2)
+            store(out, 0, row, x, lightness * (1 / 255))
             store(out, 1, row, x, a * gain)
             store(out, 2, row, x, b * gain)
 

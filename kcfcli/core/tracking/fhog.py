@@ -18,8 +18,9 @@ ORIENTATIONS = 9
 CLIP = 0.2
 BIN_EDGES = tuple(np.tan(np.radians([10, 30, 50, 70])))
 HALF = CELL // 2
+# Votes are added as integers, two to a word. A cell's sum stays under 2^31.
 FIXED_POINT = 4096
-UNIT = 1 / (64 * FIXED_POINT)
+UNIT = 1 / (8 * 8 * FIXED_POINT)
 
 
 class Fhog:
@@ -71,7 +72,11 @@ def _direction(gx: Lanes, gy: Lanes) -> Lanes:
 
 @inline
 def _vote(patch: np.ndarray, y: int, columns: int, stride: int, votes: np.ndarray) -> None:
-    """Store the length and direction of the strongest colour gradient at each pixel of a row."""
+    """Store each pixel's vote in a row: its strongest colour gradient's length, and its place.
+
+    The place indexes sums of `stride` columns for each direction, at the cell whose centre is
+    next to the left. Column 0 is the cell outside the patch.
+    """
     for x in range(0, columns, WIDTH):
         for phase in range(CELL):
             gx, gy, power = _gradient(patch[0], y, phase, x)
@@ -94,6 +99,7 @@ def _next_share(offset: int) -> int:
 
 @inline
 def _scatter(votes: np.ndarray, y: int, columns: int, sums: np.ndarray) -> None:
+    """Add a row's votes to the four nearest cells: the upper two in the words' low halves."""
     rows = (8 - _next_share(y)) + (_next_share(y) << 32)
     left, right = sums, sums[1:]
     for phase in range(CELL):
@@ -123,7 +129,7 @@ def _pool(
         for y in range(max(first, 1), min(first + CELL, patch.shape[1] - 1)):
             _vote(patch, y, columns, stride, votes)
             _scatter(votes, y, columns, sums)
-        for i in range(len(sums)):
+        for i in range(len(sums)):  # The upper row is complete, and the lower takes its place.
             finished[i] = np.int32(sums[i])
             sums[i] >>= 32
         if row < 0:

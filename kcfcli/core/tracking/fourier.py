@@ -28,7 +28,7 @@ class Transform:
     """The transform of period `shape`, between spectra and the `extent` of points around 0.
 
     Planes are float32 (channels, extent[0], whole_lanes(extent[1])), with position 0 at the index
-    `extent // 2`. A `tapered` transform multiplies planes by a Hann window on the way in.
+    `extent // 2`. On the way in they are multiplied by a Hann window to the power `taper`.
 
     Attributes:
         size: The length of a spectrum's last axis.
@@ -80,7 +80,7 @@ class Transform:
 
     def shift(self, spectra: np.ndarray, down: float, across: float) -> None:
         """Move the planes behind some spectra cyclically, by any fraction of a cell, in place."""
-        angles = -down * self._frequencies[0] - across * self._frequencies[1]
+        angles = -float(down) * self._frequencies[0] - float(across) * self._frequencies[1]
         _turn(spectra, np.cos(angles), np.sin(angles))
 
     def gaussian(self, sigma: float) -> np.ndarray:
@@ -137,6 +137,7 @@ def product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
 
 # Products with [cos; sin] on both sides give four real blocks, [[CC, CS], [SC, SS]], and
 #     F(+-k, l) = (CC -+ SS) - i (CS +- SC).
+# The sines that are zero have no rows.
 # Rows are not whole loads, so stores go in rising order, each covering the last one's excess.
 
 
@@ -243,3 +244,14 @@ def energy(spectra: np.ndarray, weights: np.ndarray) -> float:
             a, b = load(spectra, channel, 0, x), load(spectra, channel, 1, x)
             real, imaginary = real + a * a * load(weights, x), imaginary + b * b * load(weights, x)
     return total(real + imaginary)
+
+
+@kernel
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the inner product of two sets of planes."""
+    sums = splat(0.0)
+    for channel in range(len(first)):
+        for y in range(first.shape[1]):
+            for x in range(0, first.shape[2], LANES):
+                sums += load(first, channel, y, x) * load(second, channel, y, x)
+    return total(sums)

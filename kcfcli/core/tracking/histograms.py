@@ -7,11 +7,11 @@ from kcfcli.core.lanes import LANES, Lanes, gather, lane, splat, store, to_int
 from kcfcli.core.tracking.colour import colour_at
 from kcfcli.core.tracking.fhog import CELL
 
-BIN_KNEE = 30
-UNSEEN, PSEUDO, COLOUR_ANCHOR = 0.0, 1e-4, 0.2
-LEVELS = 16  # of each of blue, green and red
+LEVELS = 16  # of brightness, and of each of two differences between colours
+MUTED = 30  # Half of a difference's levels lie within this, at medium brightness.
 PROBES = (1, 3, 0, 2)  # the one pixel read in each row of a cell
 SURROUND = 0.75  # width of the ring of background, in target sizes
+FIRST_SHARE = 0.2  # of the first frame in the target's histogram
 
 
 class Histograms:
@@ -24,7 +24,7 @@ class Histograms:
         self._table = np.zeros(LEVELS**3, np.float32)
 
     def learn(self, patch: np.ndarray, row: float, column: float, rate: float) -> None:
-        """Blend in a patch whose target is centred on the given inner cell."""
+        """Blend in a patch whose target is centred on the given inner cell; at first, at rate 1."""
         self._fresh.fill(0)
         _count(
             patch,
@@ -33,59 +33,61 @@ class Histograms:
             *self._size,
             SURROUND * sum(self._size) / 2,
             self._fresh,
-            float(BIN_KNEE),
         )
         self._counts *= 1 - rate
         self._counts += self._fresh * (rate / (self._fresh.sum(axis=1, keepdims=True) + 1e-6))
         target, background = self._counts
         if rate == 1:
-            self._first = target.copy()
-        target = target + COLOUR_ANCHOR * (self._first - target)
-        np.divide(target + UNSEEN * PSEUDO, target + background + PSEUDO, out=self._table)
+            self._first = FIRST_SHARE * target
+        target = (1 - FIRST_SHARE) * target + self._first
+        np.divide(target, target + background + 1e-4, out=self._table)
 
     def by_pixel(self, patch: np.ndarray) -> np.ndarray:
         """Return how much each pixel of a patch of one-pixel cells looks like the target."""
         out = np.empty_like(patch[0, :, 0])
-        _look_up_pixels(patch, self._table, out, float(BIN_KNEE))
+        _look_up_pixels(patch, self._table, out)
         return out
 
     def by_cell(self, patch: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Fill and return `out` with how much each inner cell looks like the target, 0 to 1."""
-        _look_up_cells(patch, self._table, out, float(BIN_KNEE))
+        _look_up_cells(patch, self._table, out)
         return out
 
 
 @inline
-def _bins(blue: Lanes, green: Lanes, red: Lanes, knee: float) -> Lanes:
-    scale = LEVELS / 256
-    light = (blue + red + 2 * green) * 0.25
-    u, v = red - green, blue - 0.5 * (red + green)
-    soft = knee * (light + 64) * (1 / 192)
-    u, v = to_int(7.5 * u / (abs(u) + soft) + 7.5), to_int(7.5 * v / (abs(v) + soft) + 7.5)
-    return (to_int(light * scale) * LEVELS + u) * LEVELS + v
+def _level(difference: Lanes, knee: Lanes) -> Lanes:
+    """Grey falls in the middle of a level, so that noise doesn't split it."""
+    return to_int((difference / (abs(difference) + knee) + 1) * ((LEVELS - 1) / 2))
 
 
 @inline
-def _probe(patch: np.ndarray, row: int, probe: int, x: int, knee: float) -> Lanes:
-    b, g, r = colour_at(patch, (row + 1) * CELL + probe, PROBES[probe], x + 1)
-    return _bins(b, g, r, knee)
+def _bins(blue: Lanes, green: Lanes, red: Lanes) -> Lanes:
+    """Return each pixel's bin. Muted colours, being the commonest, have the finest bins."""
+    light = (blue + red + 2 * green) * 0.25
+    knee = (light + 64) * (MUTED / 192)  # Shade weakens a colour.
+    redness, blueness = _level(red - green, knee), _level(blue - 0.5 * (red + green), knee)
+    return (to_int(light * (LEVELS / 256)) * LEVELS + redness) * LEVELS + blueness
+
+
+@inline
+def _probe(patch: np.ndarray, row: int, probe: int, x: int) -> Lanes:
+    return _bins(*colour_at(patch, (row + 1) * CELL + probe, PROBES[probe], x + 1))
 
 
 @kernel
-def _look_up_pixels(patch: np.ndarray, table: np.ndarray, out: np.ndarray, knee: float) -> None:
+def _look_up_pixels(patch: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     for y in range(len(out)):
         for x in range(0, out.shape[1], LANES):
-            b, g, r = colour_at(patch, y, 0, x)
-            store(out, y, x, gather(table, _bins(b, g, r, knee)))
+            store(out, y, x, gather(table, _bins(*colour_at(patch, y, 0, x))))
 
 
 @kernel
-def _look_up_cells(patch: np.ndarray, table: np.ndarray, out: np.ndarray, knee: float) -> None:
+def _look_up_cells(patch: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         for x in range(0, out.shape[1], LANES):
             sums = splat(0.0)
             for probe in range(CELL):
-                sums += gather(table, _probe(patch, row, probe, x, knee))
+                sums += gather(table, _probe(patch, row, probe, x))
             store(out, row, x, sums * (1 / CELL))
 
 
@@ -98,7 +100,6 @@ def _count(
     width: float,
     ring: float,
     counts: np.ndarray,
-    knee: float,
 ) -> None:
     """Count the target under a weight that falls to 0 on its ellipse, and the ring evenly."""
     rows, columns = patch.shape[1] // CELL - 2, patch.shape[3] - 2
@@ -108,7 +109,7 @@ def _count(
         down = abs(y - row) / (height / 2 + 0.3)
         for start in range(max(left, 0), min(right + 1, columns), LANES):
             for probe in range(CELL):
-                bins = _probe(patch, y, probe, start, knee)
+                bins = _probe(patch, y, probe, start)
                 for x in range(start, min(start + LANES, right + 1, columns)):
                     across = abs(x - column) / (width / 2 + 0.3)
                     if max(down, across) > 1:

@@ -100,7 +100,10 @@ class Window(NamedTuple):
 
 
 class Sampler:
-    """Cuts `count` windows of `rows` x `columns` cells, side by side in one patch."""
+    """Cuts `count` windows of `rows` x `columns` cells, side by side in one patch.
+
+    The windows should be of about one scale, as the first one sets how widely all are averaged.
+    """
 
     def __init__(self, rows: int, columns: int, cell: int, count: int = 1) -> None:
         self.patch = planes(3, rows * cell, cell, columns * count)
@@ -183,6 +186,7 @@ def _sample(
         which = minimum(to_int((column + 0.5) / columns), len(windows) - 1)
         x, y, across_x, across_y, down_x, down_y = _by_lane(windows, which)
         left_edge = (column - (to_float(which) + 0.5) * columns) * cell + 0.5
+        # Two loops, since one would be a chain too long for the processor to overlap.
         for row in range(rows):
             down = row + 0.5 - rows / 2
             row_x, row_y = x + down_x * down, y + down_y * down

@@ -13,6 +13,11 @@ def clamp(value: float, least: float, most: float) -> float:
     return min(max(value, least), most)
 
 
+def ramp(value: float, zero_at: float, one_at: float) -> float:
+    """Return a number that goes evenly from 0 to 1 between two values, and is level outside."""
+    return clamp((value - zero_at) / (one_at - zero_at), 0.0, 1.0)
+
+
 @dataclass
 class Pose:
     """A target's centre, size and clockwise turn, in a frame of a given width and height."""
@@ -32,14 +37,22 @@ class Pose:
         return cls(*box.centre, box.w, box.h, frame_width, frame_height)
 
     def at(self, x: float, y: float) -> "Pose":
-        """Return a copy with another centre, which stays in the frame."""
-        width, height = self.frame_width, self.frame_height
-        x, y = clamp(x, 0, width), clamp(y, 0, height)
-        return Pose(x, y, self.w, self.h, width, height, self.angle)
+        """Return a copy that is moved to a point."""
+        pose = Pose(x, y, self.w, self.h, self.frame_width, self.frame_height, self.angle)
+        pose.move(x, y)
+        return pose
+
+    def move(self, x: float, y: float) -> None:
+        """Put the centre at the nearest point of the frame."""
+        self.x, self.y = clamp(x, 0, self.frame_width), clamp(y, 0, self.frame_height)
 
     def is_near(self, x: float, y: float) -> bool:
         """Say whether a target of this size at a point would overlap this one."""
         return abs(x - self.x) < self.w and abs(y - self.y) < self.h
+
+    def sizes_to(self, x: float, y: float) -> float:
+        """Return the distance to a point, in geometric means of the two sides."""
+        return math.hypot(x - self.x, y - self.y) / math.sqrt(self.w * self.h)
 
     def grow(self, factor: float) -> float:
         """Scale the size, though not to nothing or past the frame, and return the factor used."""

@@ -12,14 +12,14 @@ import math
 import numpy as np
 
 from kcfcli.core.compiled import kernel
-from kcfcli.core.lanes import LANES, load, splat, store, total
-from kcfcli.core.tracking.fourier import Transform, blend, correlate, lags
+from kcfcli.core.lanes import LANES, load, splat, store
+from kcfcli.core.tracking.fourier import Transform, blend, correlate, dot, lags
 from kcfcli.core.tracking.patches import planes
 
-LABEL_SIGMA = 0.09  # target sizes
+LABEL_SIGMA = 0.1  # target sizes
 SUPPORT = 1.5  # target sizes
-PENALTY_AT_CENTRE = 0.5
-PENALTY_AT_EDGE = 10.0
+PENALTY_AT_CENTRE = 0.8
+PENALTY_AT_EDGE = 14.0  # It grows with the fourth power of the distance.
 
 
 class Regression:
@@ -83,17 +83,6 @@ class Regression:
             residual -= length * step
             last_progress = progress
         support.forward(self._filter, self._spectra)
-
-
-@kernel
-def dot(first: np.ndarray, second: np.ndarray) -> float:
-    """Return the inner product of two sets of planes."""
-    sums = splat(0.0)
-    for channel in range(len(first)):
-        for y in range(first.shape[1]):
-            for x in range(0, first.shape[2], LANES):
-                sums += load(first, channel, y, x) * load(second, channel, y, x)
-    return total(sums)
 
 
 @kernel

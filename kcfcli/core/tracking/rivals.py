@@ -6,7 +6,9 @@ from kcfcli.core.tracking.locator import Sighting
 from kcfcli.core.tracking.pose import Pose
 
 MOST_RIVALS = 6
-CLEARLY_STRONGER = 1.3
+CLEARLY_STRONGER = 1.3  # A known rival's strength changes by less than this factor.
+OUTDONE_BY = 1.2
+FADING = 0.99
 
 
 class Rivals:
@@ -14,11 +16,21 @@ class Rivals:
 
     def __init__(self) -> None:
         self._seen: deque[Sighting] = deque(maxlen=MOST_RIVALS)
+        self._strongest = 0.0
 
     def add(self, sighting: Sighting, pose: Pose) -> None:
         """Note a look-alike, in place of any earlier note of it."""
         self.forget(pose.at(sighting.x, sighting.y))
         self._seen.append(sighting)
+        self._strongest = max(self._strongest, sighting.strength)
+
+    def are_outdone_by(self, sighting: Sighting) -> bool:
+        """Say whether a sighting is too strong for any rival, wherever those may have gone."""
+        return sighting.strength > OUTDONE_BY * self._strongest
+
+    def fade(self) -> None:
+        """Think a little less of past rivals, which may have left."""
+        self._strongest *= FADING
 
     def forget(self, pose: Pose) -> None:
         """Drop the notes at a pose. Once the target has been there, they could be the target."""

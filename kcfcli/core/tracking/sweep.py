@@ -13,6 +13,7 @@ MOST_PROBES = 16_000  # pixels read to survey the frame's colours
 PROBES_A_TILE = 10  # along each side, which is about three a target
 # What successive visits to a tile try: a factor on the last size, and a share of the last angle.
 GUESSES = ((1, 1), (1, 0), (0.75, 0), (1, 1), (1.33, 0))
+# Every tile's claim to a turn grows by 1 a frame, and by up to these.
 NEAR_BONUS = 4.0
 COLOUR_BONUS = 30.0
 
@@ -23,7 +24,8 @@ class Sweep:
     A tile's turn comes sooner if it is near the target's last place or has its colours.
     """
 
-    def __init__(self, pixels: Pixels, reach: tuple[float, float]) -> None:
+    def __init__(self, pixels: Pixels, reach: tuple[float, float], histograms: Histograms) -> None:
+        self._histograms = histograms
         # The smallest reach keeps the number of tiles, and so the cost, bounded.
         least = math.sqrt(pixels.width * pixels.height / MOST_PROBES)
         columns = math.ceil(pixels.width / max(reach[0], least))
@@ -39,10 +41,10 @@ class Sweep:
         self._claims = np.zeros((rows, columns))
         self._visits = np.zeros((rows, columns), int)
 
-    def next(self, pixels: Pixels, pose: Pose, histograms: Histograms, count: int) -> list[Pose]:
+    def next(self, pixels: Pixels, pose: Pose, count: int) -> list[Pose]:
         """Return the poses to search around in this frame."""
         tiles_away = np.hypot(self._x - pose.x, self._y - pose.y) / self._tile
-        colour = self._colour_contrast(pixels, pose, histograms)
+        colour = self._colour_contrast(pixels, pose)
         self._claims += 1 + NEAR_BONUS / (1 + tiles_away**2) + COLOUR_BONUS * colour**2
         poses = []
         for _ in range(min(count, self._claims.size)):
@@ -56,10 +58,12 @@ class Sweep:
             poses.append(guess)
         return poses
 
-    def _colour_contrast(self, pixels: Pixels, pose: Pose, histograms: Histograms) -> np.ndarray:
+    def _colour_contrast(self, pixels: Pixels, pose: Pose) -> np.ndarray:
         """Return, for each tile, how far its best target-sized spot stands out in colour."""
         (rows, columns), probes, window = self._claims.shape, self._probes, self._window
-        likelihood = histograms.by_pixel(self._sampler(pixels, [window]))[:, : columns * probes]
+        likelihood = self._histograms.by_pixel(self._sampler(pixels, [window]))[
+            :, : columns * probes
+        ]
         width, height = math.ceil(pose.w / window.step_x), math.ceil(pose.h / window.step_y)
         spots = cv2.blur(likelihood, (width, height)) - cv2.blur(
             likelihood, (3 * width, 3 * height)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kcfcli.core.tracking.fourier import Transform, blend, correlate, energy, hann, product
+from kcfcli.core.tracking.fourier import Transform, blend, correlate, dot, energy, hann, product
 from tests.core.tracking.twins import centred_rfft2, from_spectra, to_planes
 
 SHAPES = [(24, 24), (6, 7), (13, 30), (46, 46), (9, 33)]
@@ -68,6 +68,13 @@ def test_shift_rolls_the_planes():
     transform.shift(spectra, 2, -3)
     rolled = np.roll(values, (2, -3), axis=(1, 2))
     np.testing.assert_allclose(spectra, spectra_of(transform, rolled), atol=1e-3)
+
+
+def test_dot_is_the_inner_product():
+    first, second = noise(2, 3, 5, 20)
+    assert dot(to_planes(first), to_planes(second)) == pytest.approx(
+        np.vdot(first, second), abs=1e-4
+    )
 
 
 def test_product_multiplies_matrices():

@@ -30,7 +30,7 @@ def from_spectra(spectra, shape):
     return (spectra[:, 0] + 1j * spectra[:, 1])[:, : rows * half].reshape(-1, rows, half)
 
 
-def fhog(image):
+def fhog(image, noise=1e-7):
     """Return (31, h / 4 - 2, w / 4 - 2) features of a (h, w, 3) image."""
     image = image.astype(float)
     gx, gy = np.zeros((2, *image.shape))
@@ -52,7 +52,7 @@ def fhog(image):
     signed = down @ votes.transpose(2, 0, 1) @ across.T
     unsigned = signed[:9] + signed[9:]
     energy = (unsigned**2).sum(axis=0)
-    blocks = np.sqrt(energy[1:, 1:] + energy[:-1, 1:] + energy[1:, :-1] + energy[:-1, :-1]) + 1e-7
+    blocks = np.sqrt(energy[1:, 1:] + energy[:-1, 1:] + energy[1:, :-1] + energy[:-1, :-1]) + noise
     norms = np.array([blocks[1:, 1:], blocks[:-1, 1:], blocks[1:, :-1], blocks[:-1, :-1]])
     clipped = np.minimum(np.vstack([signed, unsigned])[:, None, 1:-1, 1:-1] / norms, 0.2)
     return np.vstack([0.5 * clipped.sum(axis=1), clipped[:18].sum(axis=0) / np.sqrt(18)])
