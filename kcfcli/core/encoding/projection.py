@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel
-from kcfcli.core.lanes import LANES, Lanes, aligned_zeros, load, store
+from kcfcli.core.lanes import LANES, Lanes, aligned_zeros, store
+from kcfcli.core.lanes.native import WIDTH, load
 
 Four = tuple[Lanes, Lanes, Lanes, Lanes]
 
@@ -101,7 +102,7 @@ def _project(rows: np.ndarray, first_column: int, table: np.ndarray, points: np.
     inputs = len(table) - 1
     for r in range(0, len(rows), 8):
         upper, lower = four_rows(rows, r), four_rows(rows, r + 4)
-        for output in range(0, table.shape[1], LANES):
+        for output in range(0, table.shape[1], WIDTH):
             constant = load(table, inputs, output)
             above = below = (constant, constant, constant, constant)
             for i in range(inputs):

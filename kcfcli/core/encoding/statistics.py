@@ -146,7 +146,7 @@ def _add_to_likely(
         while likely:
             index = np.uint64(first + lowest_bit(likely))
             likely &= likely - 1
-            if index < len(means):  # only a point that overflows can favour the padding
+            if index < np.uint64(len(means)):  # only a point that overflows can favour the padding
                 _add_point(point, ratios[index] * scale, means[index], sums[index])
 
 
