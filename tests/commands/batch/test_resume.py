@@ -5,7 +5,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from kcfcli.core.formats.codebook import load_codebook, write_codebook
@@ -114,7 +113,7 @@ def test_a_codebook_gives_vectors_with_its_own_settings_until_it_changes():
     run(*fit)
     assert rewritten(*encode[1:]) == ["d/c.mov.fv.npy"]
     run("encode", "d/c.mov", "--codebook", "codebook.npz", "-o", "alone.npy")
-    assert np.array_equal(np.load("kcf-out/d/c.mov.fv.npy"), np.load("alone.npy"))
+    assert Path("kcf-out/d/c.mov.fv.npy").read_bytes() == Path("alone.npy").read_bytes()
     assert "--length is 12" in kcf("batch", *encode, "-L", "12", status=2).stderr
     assert to_do(*encode) == []
     stored = load_codebook(Path("codebook.npz"))

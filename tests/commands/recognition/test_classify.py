@@ -1,12 +1,13 @@
 import io
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from kcfcli.core.jobs.recognition import codebooks
-from tests.fisher import random_rows, save_rows
+from tests.fisher import random_codebook, random_rows, save_codebook, save_rows
 from tests.running import refusal, run
 from tests.synthetic import Scene, line, small_scene, write_video
 
@@ -85,6 +86,39 @@ def test_vectors_from_batch_train_a_model(trained, tmp_path):
     assert result.stdout.endswith("accuracy: 1.000 (6/6)\n")
     assert "--codebook" in refusal("classify", "crossval", tmp_path / "set", status=2)
     assert "--pyramid" in refusal("classify", "predict", model, tmp_path / "set", "-j", 1)
+    other = save_codebook(tmp_path / "other.npz", random_codebook(1))
+    arguments = ("crossval", tmp_path / "set", "--codebook", other)
+    assert "another codebook" in refusal("classify", *arguments)
+
+
+def test_vectors_serve_only_the_codebook_and_layout_that_made_them(features, tmp_path):
+    codebook, model = random_codebook(), tmp_path / "model.npz"
+    own = save_codebook(tmp_path / "own.npz", codebook, fps=10.0)
+    parts = codebook.vocabularies
+    others = [
+        save_codebook(tmp_path / "fps.npz", codebook),
+        save_codebook(
+            tmp_path / "parts.npz",
+            replace(codebook, vocabularies=parts | {"HOG": parts["MBHx"]}),
+            fps=10.0,
+        ),
+    ]
+    clips = sorted(features.glob("*/*"))
+    for clip in clips:
+        run("encode", clip, "--codebook", own, "--descriptors=hog", "-o", f"{clip}.fv.npy")
+    options = (features, "-j", 1, "--descriptors=hog", "--codebook")
+    run("classify", "train", "-o", model, *options, own)
+    for other in others:
+        assert "another codebook" in refusal("classify", "crossval", *options, other)
+        assert "another codebook" in refusal("classify", "train", "-o", model, *options, other)
+    assert "--descriptors" in refusal("classify", "crossval", *options, own, "--descriptors=mbhx")
+
+    vector, predict = f"{clips[-1]}.fv.npy", ("classify", "predict", model, features, "-j", 1)
+    expected = run(*predict).stdout
+    np.save(vector, np.load(vector))  # as another program would write it
+    assert run(*predict).stdout == expected
+    run("encode", clips[-1], "--codebook", others[1], "--descriptors=hog", "-o", vector)
+    assert "3.mp4.features.npy.fv.npy was made with another codebook" in refusal(*predict)
 
 
 @pytest.mark.parametrize(

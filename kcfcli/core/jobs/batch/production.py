@@ -8,10 +8,9 @@ from pathlib import Path
 
 import cv2
 
-from kcfcli.core.encoding.codebook import Codebook
 from kcfcli.core.errors import KcfError, describe
 from kcfcli.core.formats.boxes import read_marks
-from kcfcli.core.formats.codebook import load_codebook
+from kcfcli.core.formats.codebook import StoredCodebook, load_codebook
 from kcfcli.core.jobs.batch.discovery import OTB_TRUTH
 from kcfcli.core.jobs.batch.feeds import PipeOutput, StreamOutput
 from kcfcli.core.jobs.batch.journal import Result
@@ -144,5 +143,5 @@ def _publish(task: Task, output: str) -> dict[str, int]:
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded(file: CodebookFile) -> Codebook:
-    return load_codebook(file.path).codebook
+def _loaded(file: CodebookFile) -> StoredCodebook:
+    return load_codebook(file.path)

@@ -3,7 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,6 +18,7 @@ from kcfcli.core.formats.codebook import StoredCodebook
 from kcfcli.core.formats.model import Model
 from kcfcli.core.formats.npy import open_npy
 from kcfcli.core.formats.predictions import Prediction
+from kcfcli.core.formats.vector import origin_of, read_origin
 from kcfcli.core.jobs.recognition.codebooks import fit_codebooks
 from kcfcli.core.jobs.recognition.dataset import Dataset, Fold
 from kcfcli.core.jobs.recognition.runner import Reader, Runner
@@ -43,14 +44,12 @@ def train_model(runner: Runner, dataset: Dataset, training: Training) -> Model:
         duals = _train(kernel, rows, members, dataset, training, runner.cores)
         trained = duals.classifier(vectors)
     log.info("Trained on %d clips of %d classes.", len(rows), len(trained.classes))
-    sampling = runner.recipe.sampling
-    return Model(
-        StoredCodebook(codebook, sampling.max_side, sampling.fps), training.layout, trained
-    )
+    return Model(_stored(runner, codebook), training.layout, trained)
 
 
 def predict_clips(runner: Runner, model: Model) -> list[Prediction]:
     """A prediction for each of the runner's clips."""
+    _refuse_foreign_vectors(runner, model.stored, model.layout)
     task = partial(_clip_vectors, [model.stored.codebook], model.layout)
     predictions = [Prediction(clip.name, {}) for clip in runner.clips]
     for number, [vector] in runner.run(task, range(len(runner.clips)), "encoding"):
@@ -82,10 +81,34 @@ def cross_validate(
 
 def _codebooks(runner: Runner, sets: list[list[int]], training: Training) -> list[Codebook]:
     if isinstance(training.codebook, Codebook):
+        _refuse_foreign_vectors(runner, _stored(runner, training.codebook), training.layout)
         return [training.codebook]
     if any(clip.kind == "vector" for clip in runner.clips):
         raise OptionError("These clips are vectors already; give their --codebook.")
     return fit_codebooks(runner, sets, training.codebook, training.layout.descriptors)
+
+
+def _stored(runner: Runner, codebook: Codebook) -> StoredCodebook:
+    sampling = runner.recipe.sampling
+    return StoredCodebook(codebook, sampling.max_side, sampling.fps)
+
+
+def _refuse_foreign_vectors(runner: Runner, stored: StoredCodebook, layout: VectorSettings) -> None:
+    """Refuse vectors that say they were made otherwise. Their length alone may well fit."""
+    wanted = origin_of(stored, layout)
+    for clip in runner.clips:
+        with suppress(OSError):  # An unreadable clip is reported when its turn comes.
+            origin = read_origin(clip.path) if clip.kind == "vector" else None
+            if origin and origin.codebook != wanted.codebook:
+                raise KcfError(
+                    f"{clip.name} was made with another codebook; use the one that made it, or"
+                    " encode the clip again with this one."
+                )
+            if origin and origin.layout != wanted.layout:
+                raise KcfError(
+                    f"{clip.name} was made with other --descriptors or another --pyramid; use"
+                    " those that made it, or encode the clip again."
+                )
 
 
 def _train(

@@ -15,7 +15,8 @@ from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.atomic import atomic_write, check_outputs, open_output
 from kcfcli.core.formats.codebook import StoredCodebook
 from kcfcli.core.formats.features.reader import Blocks, read_clips
-from kcfcli.core.formats.npy import NpyWriter, write_npy
+from kcfcli.core.formats.npy import NpyWriter
+from kcfcli.core.formats.vector import origin_of, write_vector
 from kcfcli.core.jobs.recognition.clips import (
     Clip,
     find_clips,
@@ -46,7 +47,7 @@ def encode(
     """
     clip, codebook = _one_clip(source), stored.codebook
     if clip and clip.kind != "features":
-        with open_vector(output, codebook, layout) as add:
+        with open_vector(output, stored, layout) as add:
             return read_clip(clip, recipe_of(stored), add, threads, progress)
     with open_output(output) as stream:
         clips = read_clips(source, codebook.settings.row_length)
@@ -62,7 +63,7 @@ def encode(
             raise KcfError(
                 f"The lines before '# {later[0]}' have no name; name every clip or none."
             )
-        write_npy(stream, encoder.vector())
+        write_vector(stream, encoder.vector(), origin_of(stored, layout))
         return lines_outcome(encoder.count)
 
 
