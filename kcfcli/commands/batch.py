@@ -164,7 +164,8 @@ def command(
         **per_video,
     )
     if codebook:
-        settings = with_codebook(settings, codebook)
+        typed = options.typed_fields(settings.trajectories, settings.sampling)
+        settings = with_codebook(settings, codebook, typed)
     selection = Selection(include, exclude, Shard() if shard is None else Shard.parse(shard))
     gc.set_threshold(100_000)  # Else a third of a large plan's time goes on looking for garbage.
     journal = Journal(settings.output)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -214,11 +213,11 @@ def _prepare(
     recipe, svm = Recipe(trajectories, sampling), ClassifierSettings(cost)
     if codebook is None:
         training = Training(fitting, VectorSettings(descriptors or DESCRIPTORS, pyramid), svm)
-    elif fitting != replace(CodebookSettings(), seed=fitting.seed):
+    elif options.typed_fields(fitting).keys() - {"seed"}:
         raise click.UsageError("--codebook is fitted already; drop -K, --samples, --sample-clips.")
     else:
         stored = load_codebook(codebook)
-        recipe = recipe_of(stored, recipe)
+        recipe = recipe_of(stored, options.typed_fields(trajectories, sampling))
         training = Training(stored.codebook, stored.codebook.layout(descriptors, pyramid), svm)
     dataset = load_dataset(folder, labels, split, resources.cache)
     check_outputs([output], [labels, codebook, *(clip.path for clip in dataset.clips)])

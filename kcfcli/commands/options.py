@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from kcfcli.core.jobs.settings import BOX_FORMATS, MAX_THREADS, Detection, Sampling, Span
 from kcfcli.core.tracking import settings as tracking
@@ -83,6 +84,17 @@ def gathered(name: str, settings: type, *options: Decorator) -> Decorator:
         return stacked(*options)(with_settings)
 
     return decorate
+
+
+def typed_fields(*groups: Any) -> dict[str, object]:
+    """Return the fields of gathered settings that the user gave, even at their default values."""
+    source = click.get_current_context().get_parameter_source
+    return {
+        name: value
+        for group in groups
+        for name, value in dataclasses.asdict(group).items()
+        if source(name) is not ParameterSource.DEFAULT
+    }
 
 
 def field_option(settings: type, name: str, *flags: str, **details: Any) -> Decorator:

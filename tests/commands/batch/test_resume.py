@@ -115,7 +115,8 @@ def test_a_codebook_gives_vectors_with_its_own_settings_until_it_changes():
     run("encode", "d/c.mov", "--codebook", "codebook.npz", "-o", "alone.npy")
     assert Path("kcf-out/d/c.mov.fv.npy").read_bytes() == Path("alone.npy").read_bytes()
     assert "--length is 12" in kcf("batch", *encode, "-L", "12", status=2).stderr
-    assert to_do(*encode) == []
+    assert "--length is 15" in refusal("batch", *encode, "-L", "15", status=2)
+    assert to_do(*encode) == to_do(*encode, "-L", "9", "--stabilize") == []
     stored = load_codebook(Path("codebook.npz"))
     with Path("codebook.npz").open("wb") as file:
         write_codebook(file, replace(stored, max_side=64))

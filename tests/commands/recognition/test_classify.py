@@ -124,6 +124,8 @@ def test_vectors_serve_only_the_codebook_and_layout_that_made_them(features, tmp
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
+        ("-L15", "--length is 15 and the codebook was made with 12"),
+        ("-K256", "--codebook is fitted already"),
         ("-W7", "--pitch is 7 and the codebook was made with 5"),
         ("--no-stabilize", "--no-stabilize is given and the codebook was made without it"),
         ("--max-side=99", "--max-side is 99 and the codebook was made without it"),
@@ -132,6 +134,16 @@ def test_vectors_serve_only_the_codebook_and_layout_that_made_them(features, tmp
 def test_options_may_not_contradict_the_codebook(trained, option, cause):
     arguments = ("crossval", trained / "set", "--codebook", trained / "model.npz", option)
     assert cause in refusal("classify", *arguments, status=2)
+
+
+@pytest.mark.parametrize("command", ["batch --dry-run", "classify crossval"])
+def test_an_option_at_its_default_may_not_contradict_the_codebook(trained, tmp_path, command):
+    codebook = random_codebook()
+    shaky = replace(codebook, settings=replace(codebook.settings, stabilize=False))
+    path = save_codebook(tmp_path / "shaky.npz", shaky)
+    arguments = (*command.split(), trained / "set", "--codebook", path, "-o", tmp_path / "out")
+    message = refusal(*arguments, "--stabilize", status=2)
+    assert "--stabilize is given and the codebook was made with --no-stabilize" in message
 
 
 def test_a_file_is_no_cache(trained):

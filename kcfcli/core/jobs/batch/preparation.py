@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from kcfcli.core.jobs.batch.report import REPORT, check_replaceable
 from kcfcli.core.jobs.batch.selection import Selection
 from kcfcli.core.jobs.batch.settings import BatchSettings, CodebookFile
 from kcfcli.core.jobs.batch.targets import assign_marks
-from kcfcli.core.jobs.recognition.recipe import Recipe, recipe_of
+from kcfcli.core.jobs.recognition.recipe import recipe_of
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.video.names import VIDEO_SUFFIXES
 
@@ -66,11 +66,13 @@ def prepare(request: Request, settings: BatchSettings, journal: Journal) -> Plan
     return plan
 
 
-def with_codebook(settings: BatchSettings, path: Path) -> BatchSettings:
+def with_codebook(
+    settings: BatchSettings, path: Path, asked: Mapping[str, object]
+) -> BatchSettings:
     """Return settings that encode with a codebook, and so extract as its videos were."""
     from kcfcli.core.formats.codebook import load_codebook
 
-    own = recipe_of(load_codebook(path), Recipe(settings.trajectories, settings.sampling))
+    own = recipe_of(load_codebook(path), asked)
     file = CodebookFile(path.absolute(), hashlib.sha256(path.read_bytes()).hexdigest())
     return replace(settings, codebook=file, trajectories=own.trajectories, sampling=own.sampling)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -19,21 +20,23 @@ class Recipe:
     sampling: Sampling = field(default_factory=Sampling)
 
 
-def recipe_of(stored: StoredCodebook, asked: Recipe | None = None) -> Recipe:
-    """The codebook's own settings. Options in `asked` may repeat them, but not differ."""
+def recipe_of(stored: StoredCodebook, asked: Mapping[str, object] | None = None) -> Recipe:
+    """The codebook's own settings. Those in `asked`, by name, may repeat them but not differ."""
     own = Recipe(stored.codebook.settings, Sampling(stored.max_side, stored.fps))
-    for group, given in vars(asked or own).items():
-        for name, value in vars(given).items():
-            kept = getattr(getattr(own, group), name)
-            if value not in (kept, getattr(type(given), name)):
-                made = "without it" if kept is None or kept is True else f"with {kept}"
-                raise OptionError(
-                    f"{_as_given(name, value)} and the codebook was made {made}."
-                    " Videos are extracted with their codebook's settings; drop the option."
-                )
+    settings = vars(own.trajectories) | vars(own.sampling)
+    for name, value in (asked or {}).items():
+        if value != settings[name]:
+            raise OptionError(
+                f"{_conflict(name, value, settings[name])}."
+                " Videos are extracted with their codebook's settings; drop the option."
+            )
     return own
 
 
-def _as_given(name: str, value: object) -> str:
+def _conflict(name: str, value: object, kept: object) -> str:
     option = name.replace("_", "-")
-    return f"--no-{option} is given" if value is False else f"--{option} is {value}"
+    if value is True:
+        return f"--{option} is given and the codebook was made with --no-{option}"
+    given = f"--no-{option} is given" if value is False else f"--{option} is {value}"
+    made = "without it" if kept is None or kept is True else f"with {kept}"
+    return f"{given} and the codebook was made {made}"
