@@ -98,6 +98,30 @@ def test_a_result_without_truth_doesnt_borrow_its_namesake_s(files):
     assert "1 results have no truth" in run("score", "out", "set").stderr
 
 
+@pytest.mark.parametrize(("result", "truth"), [("a/1", "b/1"), ("a/1", "1"), ("1", "b/1")])
+@pytest.mark.parametrize("tree", ["out", "out/set", "out/videos"])
+def test_nor_the_truth_of_a_namesake_that_has_no_result(files, tree, result, truth):
+    files({
+        f"{tree}/{result}.boxes.csv": [MISS], f"set/{truth}.truth.txt": [HIT],
+        f"{tree}/c/2.boxes.csv": [HIT], "set/c/2.truth.txt": [HIT],
+    })  # fmt: skip
+    assert scores(tree, "set")["overlap"].to_dict() == {"c/2": 1}
+    assert "1 results have no truth" in run("score", tree, "set").stderr
+
+
+def test_subfolders_that_differ_never_pair(files):
+    files({"out/a/1.txt": [HIT], "set/b/1.truth.txt": [MISS]})
+    assert "has no truth" in refusal("score", "out", "set")
+    files({"set/a/1.txt": [HIT]})
+    assert scores("out", "set")["overlap"].to_dict() == {"a/1": 1}
+
+
+@pytest.mark.parametrize("folders", [("flat", "deep"), ("deep", "flat")])
+def test_a_flat_folder_pairs_with_a_tree(files, folders):
+    files({"flat/1.txt": [HIT], "flat/2.txt": [HIT], "deep/a/1.txt": [HIT], "deep/b/2.txt": [MISS]})
+    assert scores(*folders)["overlap"].tolist() == [1, 0, 0.5]
+
+
 def test_a_doubtful_or_missing_pair_is_refused(files):
     files(
         {"out/clip.txt": [HIT], "set/a/clip.txt": [HIT], "set/b/clip.txt": [HIT], "x/y.txt": [HIT]}

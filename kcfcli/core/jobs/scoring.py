@@ -28,6 +28,19 @@ class Pair(NamedTuple):
     truth: Path
 
 
+class _Match(NamedTuple):
+    """A result's truth.
+
+    Attributes:
+        shared: How many last parts their paths have in common.
+        spare: How many folders one of them has beyond those, within its tree.
+    """
+
+    shared: int
+    spare: int
+    truth: Path
+
+
 def pair_files(boxes: Path, truth: Path) -> list[Pair]:
     """Pair two files, or each result in a folder with the truth whose path ends most like its."""
     if boxes.is_dir() and truth.is_file():
@@ -44,19 +57,22 @@ def pair_files(boxes: Path, truth: Path) -> list[Pair]:
 
     pairs, unpaired = [], []
     root = boxes.resolve() if boxes.is_dir() else boxes.parent.resolve()
-    matches = [_best_truth(*result, candidates.get(result[0].name, [])) for result in results]
+    roots = (root, truth.resolve())
+    matches = [_best_truth(*each, candidates.get(each[0].name, []), roots) for each in results]
     # a/clip's truth isn't for b/clip too, which has none of its own.
-    closest = {found: shared for shared, found in sorted(filter(None, matches))}
+    closest = {match.truth: match.shared for match in sorted(filter(None, matches))}
+    # Nor is clip's truth for b/clip, where other pairs show that the trees line up more closely.
+    spare = min((match.spare for match in matches if match), default=0)
     for (sequence, path), match in zip(results, matches, strict=True):
-        if match and match[0] == closest[match[1]]:
-            pairs.append(Pair(sequence.relative_to(root).as_posix(), path, match[1]))
+        if match and (match.shared, match.spare) == (closest[match.truth], spare):
+            pairs.append(Pair(sequence.relative_to(root).as_posix(), path, match.truth))
         else:
             unpaired.append(path)
     if not pairs:
         name = results[0][0].name
         raise KcfError(
             f"{truth} has no truth for {unpaired[0]}; name it {name}.truth.txt, {name}.txt or"
-            f" {name}/groundtruth_rect.txt."
+            f" {name}/groundtruth_rect.txt, under the same subfolders."
         )
     if unpaired:
         log.warning("%d results have no truth, such as %s.", len(unpaired), unpaired[0])
@@ -135,21 +151,21 @@ def _sequences(place: Path, endings: tuple[str, ...]) -> list[tuple[PurePath, Pa
 
 
 def _best_truth(
-    sequence: PurePath, result: Path, candidates: list[tuple[int, PurePath, Path]]
-) -> tuple[int, Path] | None:
-    """Return how many last parts of their paths a result and its truth share, and that truth."""
-
-    def shared_parts(other: PurePath) -> int:
-        pairs = zip(reversed(sequence.parts), reversed(other.parts), strict=False)
-        return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-
-    ranked = sorted(
-        (rank, -shared_parts(other), path)
-        for rank, other, path in candidates
-        if not path.samefile(result)
-    )
-    if len(ranked) > 1 and ranked[0][:2] == ranked[1][:2]:
-        raise KcfError(
-            f"{result} could go with {ranked[0][2]} or {ranked[1][2]}; name one of them."
-        )
-    return (-ranked[0][1], ranked[0][2]) if ranked else None
+    sequence: PurePath,
+    result: Path,
+    candidates: list[tuple[int, PurePath, Path]],
+    roots: tuple[Path, Path],
+) -> _Match | None:
+    """Return a result's truth. Below their `roots`, one's path must be the end of the other's."""
+    ranked = []
+    for rank, other, path in candidates:
+        parts = zip(reversed(sequence.parts), reversed(other.parts), strict=False)
+        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], parts))
+        depths = len(sequence.parts) - len(roots[0].parts), len(other.parts) - len(roots[1].parts)
+        if shared >= min(depths) and not path.samefile(result):
+            ranked.append(((rank, -shared), _Match(shared, max(max(depths) - shared, 0), path)))
+    ranked.sort()
+    if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
+        first, second = (match.truth for _, match in ranked[:2])
+        raise KcfError(f"{result} could go with {first} or {second}; name one of them.")
+    return ranked[0][1] if ranked else None
