@@ -76,6 +76,25 @@ def test_a_changed_box_is_tracked_again_and_its_features_are_kept():
     assert read_report()[BOXED]["trajectories"] == count
 
 
+@pytest.mark.parametrize("options", ["", "--force", "--only boxes"])
+def test_boxes_that_outlive_their_box_file_are_kept_and_reported(unbroken, options):
+    def message():
+        run("batch", "d", "-j", 1, "--include", BOXED, "--include", "c.mov", *options.split())
+        return read_report()[BOXED]["message"]
+
+    box_file, boxes = Path("d/a/boxed.bbox.txt"), Path(f"kcf-out/{BOXED}.boxes.csv")
+    box_file.rename("d/c.bbox.txt")
+    assert ".boxes.csv is out of date" in message()
+    assert message().count("out of date") == 1
+    assert boxes.read_bytes() == unbroken[f"{BOXED}.boxes.csv"]
+    shutil.copy("d/c.bbox.txt", box_file)
+    assert message() == ""
+    box_file.unlink()
+    assert "out of date" in message()
+    boxes.unlink()
+    assert "out of date" not in message()
+
+
 def test_the_report_follows_the_outputs_that_were_asked_for():
     count = read_report()[BOXED]["trajectories"]
     kcf("batch", "d", "--include", BOXED, "--feature-format", "npy", "-W", "9")

@@ -28,6 +28,12 @@ class Result(NamedTuple):
     seconds: float = 0.0
     message: str = ""
 
+    def with_note(self, note: str) -> "Result":
+        """This row, with a sentence added to its message."""
+        if note and self.message:
+            note = f"{self.message.removesuffix('.')}. {note}"
+        return self._replace(message=note or self.message)
+
 
 class Product(NamedTuple):
     """An output that was finished.

@@ -10,7 +10,15 @@ from pathlib import Path
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.jobs.batch.discovery import Video, absolute, stamp
 from kcfcli.core.jobs.batch.journal import Product, Record, Result
-from kcfcli.core.jobs.batch.settings import PIPE, RENDER, STREAM, VECTOR, BatchSettings
+from kcfcli.core.jobs.batch.settings import (
+    BOXES_CSV,
+    BOXES_TEXT,
+    PIPE,
+    RENDER,
+    STREAM,
+    VECTOR,
+    BatchSettings,
+)
 from kcfcli.core.jobs.batch.task import Task, file_size
 from kcfcli.core.tracking.box import Mark
 
@@ -54,13 +62,17 @@ def make_plan(
                 for name, recipe in wanted.items()
                 if (product := products.get(name)) and _is_fresh(product, recipe, stem)
             }
+        lacks_box = settings.only != "features" and settings.boxes not in wanted
+        old_boxes = [name for name in (BOXES_CSV, BOXES_TEXT) if lacks_box and name in products]
+        note = _out_of_date(stem, old_boxes)
         # The boxes come last, so the first result has the trajectories if any has.
         result = next((product.result for product in fresh.values()), None)
         if stale := {name: recipe for name, recipe in wanted.items() if name not in fresh}:
             kept = result if stale.keys() == {settings.boxes} else None
-            plan.tasks.append(Task(video, state, stem, given, stale, kept, settings))
-        elif result or not products:
-            plan.settled[video.name] = Record(video.path, state, result or NO_BOX, products)
+            plan.tasks.append(Task(video, state, stem, given, stale, kept, settings, note))
+        elif result or old_boxes or not products:
+            row = (result or NO_BOX).with_note(note)
+            plan.settled[video.name] = Record(video.path, state, row, products)
     return plan
 
 
@@ -116,6 +128,12 @@ def _digest(text: str) -> str:
 
 def _file_stamp(path: str) -> tuple[int, int]:
     return stamp(Video("", path))
+
+
+def _out_of_date(stem: str, old_boxes: list[str]) -> str:
+    """The report's note on the box files that remain of a video that has lost its box."""
+    left = " and ".join(name for name in old_boxes if file_size(stem + name) is not None)
+    return left and f"It has no box now, so an earlier run's {left} is out of date."
 
 
 def _is_fresh(product: Product, recipe: str, stem: str) -> bool:

@@ -117,6 +117,7 @@ class BatchRun:
             name: Product(task.recipes[name], sizes, result)
             for name, sizes in delivery.sizes.items()
         }
+        result = result.with_note(task.note)  # It is true of this run, and not of the products.
         self._record(task, result, {**products})
         del self._under_way[task.video.name]
         self.statuses[result.status] += 1

@@ -22,6 +22,8 @@ VECTOR = ".fv.npy"
 POINTS = ".points.txt"
 HOMOGRAPHIES = ".homographies.txt"
 RENDER = ".render.mp4"
+BOXES_CSV = ".boxes.csv"
+BOXES_TEXT = ".boxes.txt"
 # These two are no files.
 PIPE = "pipe"
 STREAM = "stream"
@@ -90,7 +92,7 @@ class BatchSettings:
     @property
     def boxes(self) -> str:
         """The suffix of a file of tracked boxes."""
-        return ".boxes.csv" if self.box_format == "csv" else ".boxes.txt"
+        return BOXES_CSV if self.box_format == "csv" else BOXES_TEXT
 
     @property
     def features(self) -> str:

@@ -24,6 +24,7 @@ class Task(NamedTuple):
         marks: Its boxes from the command line; with none, those in a file beside it serve.
         recipes: The outputs to make, each with a digest of all that it depends on.
         kept: How the job went that made the trajectories, if they aren't made again.
+        note: What its row in the report must say besides.
     """
 
     video: Video
@@ -33,6 +34,7 @@ class Task(NamedTuple):
     recipes: dict[str, str]
     kept: Result | None
     settings: BatchSettings
+    note: str = ""
 
     @property
     def draft(self) -> Path:
