@@ -13,9 +13,9 @@ from kcfcli.core.tracking.silhouette import Silhouette
 LOST_BELOW = 0.45
 SURE_ABOVE = 0.52  # Learning reaches its full rate here.
 FOUND_NEARBY = 0.6
-FOUND_FAR_AWAY = 0.8
+FOUND_FAR_AWAY = 0.95
 
-FAR_AWAY = 4  # target sizes
+FAR_AWAY = 3  # target sizes
 BRIEF = 5  # frames; a shorter loss is more likely a blur or a twist than a hidden target
 
 LEARNING_RATE = 0.028  # a frame's weight in the filter and the template

@@ -13,7 +13,7 @@ BLOB_WEIGHT = 0.5
 
 USUAL_RATE = 0.025
 LEAST_USUAL = 0.8  # so that a tracker which has long been unsure doesn't become sure of anything
-RELATIVE = 0.7  # At 1 a score would be wholly relative to the usual evidence, and at 0 absolute.
+RELATIVE = 0.4  # At 1 a score would be wholly relative to the usual evidence, and at 0 absolute.
 USUAL_SHARE = (
     0.6  # of the usual match in rigidity, so that a passing cover doesn't look like a twist
 )

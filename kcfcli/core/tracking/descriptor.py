@@ -15,7 +15,7 @@ from kcfcli.core.tracking.patches import Pixels, Sampler, Window, planes
 HARMONICS = 4
 GRADIENT_CHANNELS = 1 + 2 * HARMONICS
 CHANNELS = GRADIENT_CHANNELS + 3
-NOISE = 20.0  # Gradients far weaker than this stay faint, since they are mostly the codec's.
+NOISE = 10.0  # Gradients far weaker than this stay faint, since they are mostly the codec's.
 CHROMA_KNEE = 15.0  # Lab units; stronger colours differ by hue more than by strength
 
 

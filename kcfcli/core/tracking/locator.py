@@ -25,7 +25,7 @@ WINDOW_TAPER = 0.65  # power of the Hann window; a small filter needs little of 
 CHROMA = 0.9  # the weight of hue among the channels
 
 COLOUR_WEIGHT = 0.45  # of the likelihood within the box, in choosing a place
-CONTRAST_WEIGHT = 0.4  # of its excess over that of the surroundings, in a place's strength
+CONTRAST_WEIGHT = 1.0  # of its excess over that of the surroundings, in a place's strength
 COLOUR_RATE = 0.05
 NEARNESS, NEAR_SIGMA = 0.6, 9  # the share of merit that distance takes away; its scale in cells
 MOST_PEAKS = 4

@@ -25,6 +25,7 @@ SCALE_STEP, SCALE_GAIN = 0.055, 0.9
 ASPECT_STEP, ASPECT_GAIN = 0.04, 0.15
 TURN_STEP = 0.14
 CLEAR_MATCH = 0.3  # Below this cosine the gains fall, since the best fit is mostly chance.
+CLEAR_TURN = (0.15, 0.55)  # A turn needs a clearer one, or swinging limbs would pass for it.
 SPIN_KEPT, SPIN_RATE = 0.8, 0.3  # share of the recent turning that is expected to go on
 UPRIGHT = 0.02  # radians a frame, at most, by which the pose falls back upright
 
@@ -86,7 +87,7 @@ class Shape:
         )
         pose.grow(math.exp(SCALE_GAIN * SCALE_STEP * scale))
         pose.stretch(math.exp(ASPECT_GAIN * ASPECT_STEP * aspect))
-        turn = TURN_STEP * turn + SPIN_KEPT * self._spin
+        turn = TURN_STEP * turn * ramp(match.recent, *CLEAR_TURN) + SPIN_KEPT * self._spin
         pose.angle += turn - UPRIGHT * math.sin(pose.angle)
         self._spin += SPIN_RATE * (turn - self._spin)
         self._delay.add(match.view)
