@@ -20,7 +20,7 @@ from kcfcli.core.tracking.settings import TrackerSettings
 
 CHANNELS = {"gray": 1, "hog": fhog.CHANNELS, "hog+lab": fhog.CHANNELS + len(colour.PALETTE)}
 SMALLEST_WINDOW = 16  # frame pixels, so that a tiny target may still move
-SMALLEST_GRID = 6  # cells, so that the taper leaves something of a thin window
+SMALLEST_GRID = 8  # cells, so that the taper leaves something of a thin window
 LARGEST_NATIVE_WINDOW = 1024
 NARROWEST_LABEL = 0.5  # cells
 

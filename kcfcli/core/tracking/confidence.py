@@ -14,9 +14,7 @@ BLOB_WEIGHT = 0.5
 USUAL_RATE = 0.025
 LEAST_USUAL = 0.8  # so that a tracker which has long been unsure doesn't become sure of anything
 RELATIVE = 0.4  # At 1 a score would be wholly relative to the usual evidence, and at 0 absolute.
-USUAL_SHARE = (
-    0.6  # of the usual match in rigidity, so that a passing cover doesn't look like a twist
-)
+USUAL_SHARE = 0.6  # of the usual match in rigidity, so that a passing cover isn't taken for a twist
 
 # The excess of stillness over the likeness to the first view at which a box may be, and surely is,
 # stuck on the background, and the share of the evidence that this takes away.

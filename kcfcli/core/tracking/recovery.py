@@ -11,8 +11,8 @@ from kcfcli.core.tracking.sweep import Sweep
 SCANS_WHILE_LOST = 2  # in each frame
 WATCH_EVERY = 8  # frames between scans for look-alikes
 PROMISING = 0.75  # of the target's usual strength
-# How far the target can have gone, in its own sizes: at once, and in each frame since it was lost.
-JERK, SPEED = 3, 0.7
+# Limits on a lost target's movement, in its own sizes and frames. A jerk takes no time.
+JERK, SPEED, ACCELERATION = 3, 0.7, 0.15
 
 
 class Recovery:
@@ -40,9 +40,8 @@ class Recovery:
             if seen is None or seen.strength <= to_beat:
                 continue
             away = pose.sizes_to(seen.x, seen.y)
-            if away > JERK + SPEED * frames_lost:
-                self._rivals.add(seen, pose)
-            elif away < JERK or self._rivals.are_outdone_by(seen):
+            possible = away < JERK + SPEED * frames_lost + ACCELERATION * frames_lost**2 / 2
+            if away < JERK or (possible and self._rivals.are_outdone_by(seen)):
                 found, to_beat = guess.at(seen.x, seen.y), seen.strength
         return found
 

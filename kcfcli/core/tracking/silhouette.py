@@ -23,7 +23,7 @@ AGREEMENT_RATE = 0.01
 AREA_RATE = 0.1
 AREA_SIGMA = 0.6  # of the logarithm; it doubles over the first frames of a loss
 DOUBLING_FRAMES = 30
-PULL = 2.2  # Its product with credibility and softness is the share of the way that the box moves.
+PULL = 2.2  # times a blob's weight: the share of the way to it that a shapeless target moves
 RIGID_ABOVE = 0.6  # A target that its template fits this well is left to the template.
 
 

@@ -59,6 +59,17 @@ def test_a_target_that_leaves_is_found_where_it_comes_back(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_a_target_is_found_after_a_cut(seed):
+    def path(n):
+        return (40 + n, 40, 40, 40) if n < 20 else (440 + n, 380, 40, 40)
+
+    scene = Scene(640, 480, 45, [path], seed=seed)
+    _, overlap, lost = follow(scene, scene.boxes())
+    assert lost[20]
+    assert overlap[35:].min() > 0.7
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("hidden", [range(0), range(60, 80)], ids=["in view", "hidden"])
 def test_a_look_alike_is_not_taken_for_the_target(seed, hidden):
     scene = Scene(length=100, paths=[line((40, 40, 40, 40), (1, 0), hidden)], seed=seed)
