@@ -26,6 +26,7 @@ ASPECT_STEP, ASPECT_GAIN = 0.04, 0.15
 TURN_STEP = 0.14
 CLEAR_MATCH = 0.3  # Below this cosine the gains fall, since the best fit is mostly chance.
 CLEAR_TURN = (0.15, 0.55)  # A turn needs a clearer one, or swinging limbs would pass for it.
+CLEAR_STRETCH = (0.5, 0.75)  # Proportions drift most easily, so they need the clearest.
 SPIN_KEPT, SPIN_RATE = 0.8, 0.3  # share of the recent turning that is expected to go on
 UPRIGHT = 0.02  # radians a frame, at most, by which the pose falls back upright
 
@@ -86,7 +87,9 @@ class Shape:
             for before, after in zip(others[::2], others[1::2], strict=True)
         )
         pose.grow(math.exp(SCALE_GAIN * SCALE_STEP * scale))
-        pose.stretch(math.exp(ASPECT_GAIN * ASPECT_STEP * aspect))
+        pose.stretch(
+            math.exp(ASPECT_GAIN * ASPECT_STEP * aspect * ramp(match.recent, *CLEAR_STRETCH))
+        )
         turn = TURN_STEP * turn * ramp(match.recent, *CLEAR_TURN) + SPIN_KEPT * self._spin
         pose.angle += turn - UPRIGHT * math.sin(pose.angle)
         self._spin += SPIN_RATE * (turn - self._spin)
