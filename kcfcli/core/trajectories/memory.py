@@ -7,7 +7,8 @@ from kcfcli.core.trajectories.settings import TrajectorySettings
 GIGABYTE = 10**9
 LIMIT = 32 * GIGABYTE  # For one thread. 8K frames with the default options take 14 GB.
 THREAD_BUDGET = 8 * GIGABYTE  # For all further threads together.
-LARGE_FRAME = 4_000_000  # Pixels: between 1440p and 4K.
+SPARE_PIXELS = 4_000_000  # In the pairs that wait for a thread: one at 1440p, none at 4K.
+MOST_SPARE_PAIRS = 2
 
 # Bytes for each pixel of every level.
 WAITING_FRAME = 6  # A packed flow and a grey image.
@@ -17,7 +18,7 @@ TRACK_POINT = 24  # For each track, with the slack of its queue.
 
 def spare_pairs(levels: Levels) -> int:
     """Return how many pairs may wait for a thread. That keeps threads busy, but costs memory."""
-    return int(levels.shapes[0].prod() < LARGE_FRAME)
+    return min(SPARE_PIXELS // int(levels.shapes[0].prod()), MOST_SPARE_PAIRS)
 
 
 def affordable_threads(levels: Levels, settings: TrajectorySettings) -> int:
