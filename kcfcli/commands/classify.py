@@ -66,14 +66,7 @@ def command() -> None:
 
 
 @command.command()
-@click.option(
-    "-o",
-    "--output",
-    type=options.Output(".npz"),
-    required=True,
-    metavar="MODEL.npz",
-    help="The model.",
-)
+@recognition.archive_option("MODEL.npz", "The model.")
 @_training_options
 def train(output: Path, resources: Resources, **choices: Any) -> None:
     """Train a model on labelled clips.

@@ -15,14 +15,7 @@ from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
 
 @click.command("codebook")
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=options.INPUT)
-@click.option(
-    "-o",
-    "--output",
-    type=options.Output(".npz"),
-    required=True,
-    metavar="FILE.npz",
-    help="The codebook.",
-)
+@recognition.archive_option("FILE.npz", "The codebook.")
 @click.option(
     "--from-dtfv",
     nargs=2,

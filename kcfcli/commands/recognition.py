@@ -14,6 +14,12 @@ def _fitting_number(name: str, *flags: str, help: str) -> options.Decorator:
     return field_option(CodebookSettings, name, *flags, metavar="N", help=help)
 
 
+def archive_option(metavar: str, help: str) -> options.Decorator:
+    """Return the required -o of a command that writes a codebook or a model."""
+    output = options.Output(".npz")
+    return click.option("-o", "--output", type=output, required=True, metavar=metavar, help=help)
+
+
 fitting_options = gathered(
     "fitting",
     CodebookSettings,

@@ -6,14 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel
-from kcfcli.core.lanes import LANES, Lanes, aligned_zeros, store
+from kcfcli.core.lanes import Lanes, aligned_zeros, store, whole_lanes
 from kcfcli.core.lanes.native import WIDTH, load
 
 Four = tuple[Lanes, Lanes, Lanes, Lanes]
-
-
-def whole_lanes(count: int) -> int:
-    return -(-count // LANES) * LANES
 
 
 def lane_padded(table: np.ndarray, fill: float = 0) -> np.ndarray:

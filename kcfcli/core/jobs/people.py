@@ -9,7 +9,6 @@ from kcfcli.core.jobs.settings import Detection, Threads
 from kcfcli.core.people.detector import load_detector
 from kcfcli.core.threads import Workers
 from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.scores import overlaps
 from kcfcli.core.tracking.tracker import Tracker
 from kcfcli.core.video.source import Picture
 
@@ -59,9 +58,9 @@ class PeopleFinder:
 def _trace_newcomers(detected: tuple[Picture, People], earlier: Stretch) -> None:
     """Track back through the frames before a detection those who had no box there."""
     picture, people = detected
-    known = np.array([person.box for person in earlier[-1][1].values()]).reshape(-1, 4)
+    known = [person.box for person in earlier[-1][1].values()]
     for person in people.values():
-        if overlaps(known, np.array([person.box])).max(initial=0) < SAME_PERSON:
+        if max(map(person.box.overlap, known), default=0) < SAME_PERSON:
             _carry(str(len(earlier[-1][1]) + 1), person, picture.bgr, earlier[:0:-1])
 
 

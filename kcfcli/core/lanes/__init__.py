@@ -41,6 +41,7 @@ from kcfcli.core.lanes.memory import (
     padded_width,
     prefetch,
     store,
+    whole_lanes,
 )
 from kcfcli.core.lanes.shuffles import lane, merge, pick, transpose_fours
 from kcfcli.core.lanes.vector import LANES, Lanes
@@ -76,4 +77,5 @@ __all__ = [
     "total",
     "transpose_fours",
     "where",
+    "whole_lanes",
 ]

@@ -40,10 +40,15 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def whole_lanes(count: int) -> int:
+    """Round up to a whole number of loads."""
+    return -(-count // LANES) * LANES
+
+
 def padded_width(width: int) -> int:
     """Return the length of a row of whole loads with at least LANES of margin on each side."""
     # An odd number of loads keeps the rows of one column out of each other's cache sets.
-    return ((-(-width // LANES) + 2) | 1) * LANES
+    return (whole_lanes(width) + 2 * LANES) | LANES
 
 
 def padded(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:

@@ -10,8 +10,8 @@ result, flattened and followed by zeros.
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel, subroutine
-from kcfcli.core.lanes import LANES, load, splat, store, total
-from kcfcli.core.tracking.patches import as_planes, planes, whole_lanes
+from kcfcli.core.lanes import LANES, load, splat, store, total, whole_lanes
+from kcfcli.core.tracking.patches import as_planes, planes
 
 
 def lags(count: int) -> np.ndarray:

@@ -25,15 +25,11 @@ from kcfcli.core.lanes import (
     to_float,
     to_int,
     where,
+    whole_lanes,
 )
 from kcfcli.core.lanes.native import WIDTH, lane_index, load, splat
 
 WORD = 4  # bytes that a gather reads
-
-
-def whole_lanes(count: int) -> int:
-    """Round up to a whole number of loads."""
-    return -(-count // LANES) * LANES
 
 
 def planes(*shape: int) -> np.ndarray:

@@ -123,6 +123,7 @@ class _Pipeline:
         spare = spare_pairs(self._levels)
         motions = self._workers.map(self._estimate, pairs, spare)
         visited = self._await_verdicts(self._follow(motions))
+        # Frames too large for a spare pair also do with one buffer of descriptors fewer.
         described = self._workers.map(self._describe, visited, spare or -1)
         return self._assemble(described, frame_count)
 

@@ -36,12 +36,7 @@ def median_filter(image: np.ndarray, out: np.ndarray) -> None:
                 middle = merge(upper, lower)[7:13]
                 store(out, y, x, where(inside, _median(middle, first), 0.0))
                 if y + 1 < height:
-                    store(
-                        out,
-                        y + 1,
-                        x,
-                        where(inside, _median(middle, fourth), 0.0),
-                    )
+                    store(out, y + 1, x, where(inside, _median(middle, fourth), 0.0))
                 first, centre, upper = centre, next_centre, lower
 
 

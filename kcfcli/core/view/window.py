@@ -69,7 +69,7 @@ class Window:
     def is_dragging(self) -> bool:
         return self._anchor is not None
 
-    def bind(self, action: Callable[[], object], *keys: Iterable[str]) -> None:
+    def bind(self, action: Callable[[], object], *keys: str) -> None:
         """Run an action on any of these keys."""
         for key in keys:
             self.root.bind(f"<{key}>", lambda _: action())
