@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from kcfcli.core.errors import OptionError
 
-Status = Literal["tracked", "lost"]
+Status = Literal["tracked", "interpolated", "lost"]
 MAX_BOX_IN_FRAMES = 4
 
 
@@ -53,15 +53,21 @@ class Box(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A box given by the user. An id's first mark starts its track and later ones correct it."""
+    """A keyframe: what the user says of a target in one frame. It is reported as given.
+
+    A "tracked" mark starts or corrects a track. An "interpolated" one does too, but its box may
+    show an occluder. A "lost" one ends the track until the id's next box; its own box is only
+    reported, so a row that has none borrows the id's nearest box.
+    """
 
     id: str
     frame: int
     box: Box
+    status: Status = "tracked"
 
 
 class Result(NamedTuple):
-    """One target in one frame: its box, a score from 0 to 1, and "tracked" or "lost"."""
+    """One target in one frame: its box, the chance that the box is on it, and its status."""
 
     box: Box
     score: float
