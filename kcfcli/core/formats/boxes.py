@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -12,8 +13,7 @@ from typing import NamedTuple
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.spreadsheet import unguarded
 from kcfcli.core.formats.table import Row, Table, read_table
-from kcfcli.core.tracking.box import Box
-from kcfcli.core.tracking.targets import Mark
+from kcfcli.core.tracking.box import Box, Mark, Status
 
 BY_SIZE = (
     ("x", "y", "w", "h"),
@@ -28,6 +28,7 @@ BY_CORNERS = (
 COLUMNS = frozenset({"video", "id", "frame", "time", "score", "status"}).union(
     *BY_SIZE, *BY_CORNERS
 )
+STATUSES: dict[str, Status] = {"lost": "lost", "interpolated": "interpolated"}
 NO_BOX = Box(math.nan, math.nan, math.nan, math.nan)
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,15 @@ class Entry(NamedTuple):
     id: str
     frame: int | None
     box: Box
-    lost: bool
+    status: Status
+
+    @property
+    def has_box(self) -> bool:
+        return _is_finite(self.box) and min(self.box[2:]) > 0
+
+    @property
+    def lost(self) -> bool:
+        return self.status == "lost"
 
 
 Track = dict[int, Entry]  # by frame
@@ -94,7 +103,7 @@ class BoxFile:
         """Return each frame's boxes, leaving out targets that are lost or hidden."""
         boxes: dict[int, list[Box]] = {}
         for frame, entry in self._numbered(video):
-            if not entry.lost and _is_finite(entry.box) and min(entry.box[2:]) > 0:
+            if not entry.lost and entry.has_box:
                 boxes.setdefault(frame, []).append(entry.box)
         return boxes
 
@@ -150,7 +159,7 @@ class MarkFile(BoxFile):
     def marks_for(self, video: PurePath | None) -> tuple[Mark, ...]:
         """Return a video's marks, or raise KcfError if it has none."""
         marks = self.marks(self._required_name(video))
-        if not marks:
+        if all(mark.status == "lost" for mark in marks):
             raise KcfError(f"{self.table.path}: every box is marked lost; give one to start from.")
         return marks
 
@@ -158,17 +167,30 @@ class MarkFile(BoxFile):
         is_one_target = "frame" in self.table.header
         tracks: dict[str, Track] = {}
         for entry in entries:
-            if entry.lost:
+            if entry.lost and entry.frame is None:
                 continue
             if not entry.id and "id" in self.table.header and len(entries) > 1:
                 raise self.table.error(entry.line, "id is empty; name the target on every row.")
             id = entry.id or ("1" if is_one_target else str(len(tracks) + 1))
             frame = self._start if entry.frame is None else entry.frame
             self._add(tracks.setdefault(id, {}), frame, entry)
-            try:
-                yield Mark(id, frame, Box.checked(entry.box))
-            except OptionError as error:
-                raise self.table.error(entry.line, str(error)) from None
+        for id, track in tracks.items():
+            boxed = sorted(frame for frame, entry in track.items() if entry.has_box)
+            for frame, entry in track.items():
+                is_absent = not _is_finite(entry.box) or not any(entry.box[2:])
+                if entry.has_box:
+                    yield Mark(id, frame, entry.box, entry.status)
+                elif not (entry.lost or (is_absent and entry.frame is not None)):
+                    try:
+                        Box.checked(entry.box)
+                    except OptionError as error:
+                        raise self.table.error(entry.line, str(error)) from None
+                elif boxed:
+                    after = bisect(boxed, frame)
+                    nearest = min(
+                        boxed[max(after - 1, 0) : after + 1], key=lambda n: abs(n - frame)
+                    )
+                    yield Mark(id, frame, track[nearest].box, "lost")
 
 
 def read_marks(path: Path, start: int = 0, level: int = logging.INFO) -> MarkFile:
@@ -210,7 +232,9 @@ def _named_entries(table: Table) -> Iterator[Entry]:
         if frame is not None and frame < 0:
             raise table.error(row.line, f"frame is {frame}; frames count from 0.")
         id, status = unguarded(table.text(row, "id")), table.text(row, "status")
-        yield Entry(row.line, _video(table, row), id, frame, box, status.lower() == "lost")
+        yield Entry(
+            row.line, _video(table, row), id, frame, box, STATUSES.get(status.lower(), "tracked")
+        )
 
 
 def _video(table: Table, row: Row) -> str | None:
@@ -233,7 +257,7 @@ def _bare_entries(table: Table) -> Iterator[Entry]:
             )
         values = [table.number(row, column, finite=False) for column in range(len(row.cells))]
         box = Box(*values) if len(values) == 4 else _enclosing(values[::2], values[1::2])
-        yield Entry(row.line, None, "", None, box, lost=False)
+        yield Entry(row.line, None, "", None, box, "tracked")
 
 
 def _enclosing(xs: list[float], ys: list[float]) -> Box:

@@ -13,7 +13,7 @@ from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.box_writer import BoxWriter
 from kcfcli.core.formats.boxes import read_boxes, read_marks
 from kcfcli.core.formats.people import people_line, read_people
-from kcfcli.core.tracking.box import Box, Result
+from kcfcli.core.tracking.box import Box, Mark, Result
 
 BOX = Box(10.5, 20, 30, 40)
 
@@ -48,11 +48,11 @@ def written(kind, frames):
         "\ufeffX,Y,W,H\r\n\r\n10.5,20,30,40\r\n,,,\r\n",
         "My targets\n\nleft;top;width;height\n10,5;20;30;40\n",
         "y2, x2, y1, x1\n60, 40.5, 20, 10.5\n",
-        "id,frame,x,y,w,h,status\n1,3.0,10.5,20,30,40,tracked\n1,4,,,,,LOST\n",
+        "id,frame,x,y,w,h,status\n1,3.0,10.5,20,30,40,tracked\n",
     ],
 )
 def test_saved_forms_give_one_mark(saved, text):
-    assert read_marks(saved(text), start=3).marks() == (("1", 3, BOX),)
+    assert read_marks(saved(text), start=3).marks() == (Mark("1", 3, BOX),)
 
 
 @pytest.mark.parametrize(
@@ -61,11 +61,27 @@ def test_saved_forms_give_one_mark(saved, text):
         ("x,y,w,h\n1,1,5,5\n2,2,5,5\n", [("1", 0), ("2", 0)]),
         ("frame,x,y,w,h\n4,1,1,5,5\n9,2,2,5,5\n", [("1", 4), ("1", 9)]),
         ("id,x,y,w,h\ncar,1,1,5,5\n'=a,2,2,5,5\n", [("car", 0), ("=a", 0)]),
-        ("id,frame,x,y,w,h\na,,1,1,5,5\nb,2,1,1,5,5\na,7,2,2,5,5", [("a", 0), ("b", 2), ("a", 7)]),
+        ("id,frame,x,y,w,h\na,,1,1,5,5\nb,2,1,1,5,5\na,7,2,2,5,5", [("a", 0), ("a", 7), ("b", 2)]),
     ],
 )
 def test_rows_become_targets_and_corrections(saved, text, expected):
     assert [mark[:2] for mark in read_marks(saved(text)).marks()] == expected
+
+
+def test_our_own_csv_gives_back_its_boxes_and_statuses(saved):
+    statuses = ["tracked", "interpolated", "lost", "tracked"]
+    marks = [Mark("a", n, BOX._replace(x=n), status) for n, status in enumerate(statuses)]
+    frames = [{"a": Result(mark.box, 0.5, mark.status)} for mark in marks]
+    assert list(read_marks(saved(written("csv", frames))).marks()) == marks
+
+
+@pytest.mark.parametrize("absent", [",,,,LOST", "nan,nan,nan,nan,", "0,0,0,0,tracked"])
+def test_an_absent_target_borrows_its_nearest_box(saved, absent):
+    text = f"id,frame,x,y,w,h,status\na,0,1,1,5,5\na,7,{absent}\na,9,2,2,5,5\nb,3,{absent}\n"
+    assert read_marks(saved(text)).marks()[1:] == (
+        Mark("a", 7, Box(2, 2, 5, 5), "lost"),
+        Mark("a", 9, Box(2, 2, 5, 5)),
+    )
 
 
 def test_ground_truth_gives_its_first_row_and_says_so(saved, caplog):
@@ -129,7 +145,7 @@ def test_mot_numbers_named_targets():
 def test_any_id_comes_back_and_is_no_formula(saved, id):
     content = written("csv", [{id: Result(BOX, 1, "tracked")}])
     assert next(csv.DictReader(content.decode().splitlines()))["id"][0] not in "=+-@"
-    assert read_marks(saved(content)).marks() == ((id, 0, BOX),)
+    assert read_marks(saved(content)).marks() == (Mark(id, 0, BOX),)
 
 
 @pytest.mark.parametrize(
