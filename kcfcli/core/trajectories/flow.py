@@ -36,9 +36,14 @@ class Columns(NamedTuple):
 
 
 class FlowSolver:
-    """Finds the flow between expansions of one size. Not for two threads at once."""
+    """Finds the flow between expansions of one size. Not for two threads at once.
 
-    def __init__(self, levels: Levels) -> None:
+    Args:
+        step: The ratio of each level's size to the next one's, from 1 to 2.
+    """
+
+    def __init__(self, levels: Levels, step: float = SCALE_STEP) -> None:
+        self._step = np.float32(step)
         self._rough = new_pyramid(levels, 2)
         self._rough.layout[:, 0] = self._rough.layout[0, 0]  # One level is in use at a time.
         widths = levels.shapes[:, 1].tolist()
@@ -50,7 +55,8 @@ class FlowSolver:
     ) -> None:
         """Fill the planes u and v of `flow`, in pixels of each level. Coarser parts come first."""
         start, stop = part or (0, len(flow.layout))
-        _solve(previous, current, self._columns, self._scratch, self._rough, flow, start, stop)
+        work = self._columns, self._step, self._scratch, self._rough
+        _solve(previous, current, *work, flow, start, stop)
 
 
 def _tabulate(widths: list[int]) -> Columns:
@@ -68,6 +74,7 @@ def _solve(
     previous: Pyramid,
     current: Pyramid,
     columns: Columns,
+    step: float,
     scratch: tuple[Scratch, ...],
     rough: Pyramid,
     flow: Pyramid,
@@ -82,7 +89,8 @@ def _solve(
         for lead in range(-BAND, height + 2 * BAND * (len(scratch) - 1), BAND):
             for y in range(max(lead + RADIUS, 0), min(lead + RADIUS + BAND, height)):
                 if k < coarsest:
-                    _enlarge_row(level(flow, k + 1), columns.left[k], columns.right[k], field, y)
+                    coarse = level(flow, k + 1)
+                    _enlarge_row(coarse, step, columns.left[k], columns.right[k], field, y)
                 else:
                     for x in range(0, width, WIDTH):
                         store(field, 0, y, x, splat(0.0))
@@ -97,7 +105,7 @@ def _solve(
 
 @inline
 def _enlarge_row(
-    coarse: np.ndarray, left: np.ndarray, right: np.ndarray, field: np.ndarray, y: int
+    coarse: np.ndarray, step: float, left: np.ndarray, right: np.ndarray, field: np.ndarray, y: int
 ) -> None:
     """Start a row from the coarser level's flow, resized bilinearly and in this level's pixels."""
     coarse_height, (_, height, width) = coarse.shape[1], field.shape
@@ -108,7 +116,7 @@ def _enlarge_row(
         start = left[np.uint64(x)]
         sources, share = load(left, x) - start, load(right, x)
         for axis in range(2):
-            source = (SCALE_STEP * (1 - lower)) * load(coarse, axis, above, start)
-            source += (SCALE_STEP * lower) * load(coarse, axis, below, start)
+            source = (step * (1 - lower)) * load(coarse, axis, above, start)
+            source += (step * lower) * load(coarse, axis, below, start)
             near, far = pick(source, sources), pick(source, sources + 1)
             store(field, axis, y, x, near + share * (far - near))

@@ -97,7 +97,7 @@ def _describe(
                 while i >= 0:
                     _read_boundary(table, still, patches[i, 0], side, cells, boundary, out[i])
                     if boundary == cells:
-                        _normalise(out[i])
+                        normalise(out[i])
                     i = patches[i, 1]
             if y < height:
                 vote_row(image, field, y, tiles[y // TILE_ROWS], votes, still)
@@ -187,7 +187,7 @@ def _read_boundary(
 
 
 @inline
-def _normalise(sums: np.ndarray) -> None:
+def normalise(sums: np.ndarray) -> None:
     """RootSIFT: the square root of each bin's share of its descriptor."""
     first, stills = lane_index() & 2 == 0, np.float32(0)
     for cell in range(len(sums)):
