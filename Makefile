@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: demo test lint bench docs clean
+.PHONY: demo test test-bounds lint bench docs clean
 
 demo: $(INSTALLED)
 	$(BIN)/python scripts/make_samples.py demo/samples
@@ -16,6 +16,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest
+
+test-bounds: $(INSTALLED)
+	$(BIN)/python -m scripts.check_bounds
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

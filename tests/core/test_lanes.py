@@ -1,15 +1,10 @@
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
-from numba.core.codegen import get_host_cpu_features
 
 from kcfcli.core import lanes
 from kcfcli.core.compiled import kernel
 from kcfcli.core.lanes import LANES, filters, load, native, padded, store
+from kcfcli.core.lanes.bounds import CHECK_BOUNDS
 
 
 @pytest.fixture
@@ -144,18 +139,49 @@ def test_filters_match_numpy(floats):
     np.testing.assert_allclose(downwards, expected[:, : native.WIDTH], atol=1e-4)
 
 
-def test_kernels_hold_at_the_register_width_that_this_processor_lacks():
-    features = get_host_cpu_features()
-    if native.WIDTH == 16:
-        features = features.replace("+avx512", "-avx512")
+# How many elements each way of touching memory spans.
+WAYS = {
+    "load": LANES,
+    "native load": native.WIDTH,
+    "gather": LANES,
+    "gather pairs": LANES + 1,
+    "down": native.WIDTH + 3,
+    "read": 1,
+    "write": 1,
+    "store": LANES,
+}
+
+
+@kernel
+def reach(image, how, y, x):
+    """Touch the pixels from (y, x) on in one of WAYS, through a view as kernels do."""
+    row = image[y]
+    if how == 0:
+        return lanes.total(load(row, x))
+    if how == 1:
+        return lanes.total(native.load(row, x))
+    if how == 2:
+        return lanes.total(lanes.gather(row, lanes.lane_index() + x))
+    if how == 3:
+        return lanes.total(lanes.gather_pairs(row, lanes.lane_index() + x)[1])
+    if how == 4:
+        return lanes.total(filters.down(2, row, x, 3)[1])
+    if how == 5:
+        return row[np.uint64(x)]
+    if how == 6:
+        row[np.uint64(x)] = 1
     else:
-        # We heed the first mention and LLVM the last, so this builds wide values from narrow ones.
-        features = f"+avx512f,{features},-avx512f"
-    here = Path(__file__)
-    arguments = [str(here), str(here.parent / "trajectories/test_kernels.py"), "-k", "not lacks"]
-    script = (
-        "import sys, pytest; from kcfcli.core.lanes.native import WIDTH;"
-        f"assert WIDTH != {native.WIDTH}; sys.exit(pytest.main({arguments!r}))"
-    )
-    environment = os.environ | {"NUMBA_CPU_FEATURES": features}
-    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+        store(row, x, 1.0)
+    return 0
+
+
+@pytest.mark.skipif(not CHECK_BOUNDS, reason="`make test-bounds` runs it")
+@pytest.mark.parametrize(("how", "span"), list(enumerate(WAYS.values())), ids=WAYS)
+def test_the_bounds_check_allows_margins_and_not_one_element_more(how, span):
+    image = padded((2, LANES))
+    first, last = -LANES, 2 * LANES - span
+    reach(image, how, 0, first)
+    reach(image, how, 1, last)
+    for y, x in (0, first - 1), (1, last + 1):
+        with pytest.raises(IndexError, match="reach reaches outside"):
+            reach(image, how, y, x)

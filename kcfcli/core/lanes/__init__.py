@@ -8,8 +8,8 @@ repeated in the lanes' own type, so this smooths a row:
         store(out, y, x, 0.5 * load(image, y, x) + 0.25 * (load(image, y, x - 1) + ...))
 
 Unlike a loop left to the auto-vectoriser, such code has no overlap checks and no scalar tail, and
-it can't silently fall back to one number at a time. Nothing is bounds-checked and a negative index
-does not wrap: arrays need margins, as `padded` gives.
+it can't silently fall back to one number at a time. A negative index does not wrap, and only the
+tests check bounds (see `bounds`): arrays need margins, as `padded` gives.
 
 `native` starts values of one register's width, and `filters` has short unrolled filters.
 """

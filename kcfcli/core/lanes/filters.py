@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from kcfcli.core.lanes.memory import emit_load, indexed, loaded, locate
+from kcfcli.core.lanes.memory import indexed, loaded, locate
 from kcfcli.core.lanes.vector import (
     FLOAT,
     HAS_AVX512,
@@ -34,16 +34,17 @@ def across(_: Any, radius: Any, array: Any, *index: Any) -> Any:
     result = types.UniTuple(loaded(array, LANES), len(shifts))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, _, _ = locate(context, builder, signature.args[1:], values[1:])
+        place, _, _ = locate(context, builder, signature.args[1:], values[1:])
         # Shuffles cost less than loads that straddle cache lines.
         # As integers, the shuffles become `valignd` or `vpalignr`, which need no table of indices.
-        words = array.copy(dtype=types.int32) if array.dtype == types.float32 else array
+        as_words = array.copy(dtype=types.int32) if array.dtype == types.float32 else array
+        words = place._replace(array_type=as_words)
 
         def shifted(t: int) -> Any:
             before, rest = t - t % _GROUP, t % _GROUP
             if rest <= (0 if HAS_AVX512 else 1):  # LLVM would shuffle twice for a shift of 1.
-                return emit_load(builder, array, address, LANES, t)
-            pair = [emit_load(builder, words, address, LANES, before + i) for i in (0, _GROUP)]
+                return place.load(LANES, t)
+            pair = [words.load(LANES, before + i) for i in (0, _GROUP)]
             spill = LANES - _GROUP
             order = [i + rest + spill * (i % _GROUP + rest >= _GROUP) for i in range(LANES)]
             return builder.bitcast(shuffle(builder, pair[0], pair[1], order), result.dtype.vector)
@@ -76,8 +77,8 @@ def ring_rows(_: Any, count: Any, ring: Any, first: Any, last: Any, *index: Any)
             row = builder.select(builder.icmp_signed("<", row, number(0)), number(0), row)
             row = builder.select(builder.icmp_signed(">", row, values[3]), values[3], row)
             position = context.make_tuple(builder, index_type, [builder.and_(row, wrap), *rest])
-            address, _, _ = locate(context, builder, (ring, index_type), (values[1], position))
-            loads.append(emit_load(builder, ring, address, WIDTH))
+            place, _, _ = locate(context, builder, (ring, index_type), (values[1], position))
+            loads.append(place.load(WIDTH))
         return context.make_tuple(builder, result, loads)
 
     return result(count, ring, types.intp, types.intp, indexed(index)), lower
@@ -96,8 +97,8 @@ def down(_: Any, count: Any, array: Any, start: Any, step: Any) -> Any:
         for t in range(result.count):
             at = builder.add(values[2], builder.mul(values[3], values[3].type(t)))
             index = context.make_tuple(builder, index_type, [at])
-            address, _, _ = locate(context, builder, (array, index_type), (values[1], index))
-            loads.append(emit_load(builder, array, address, WIDTH))
+            place, _, _ = locate(context, builder, (array, index_type), (values[1], index))
+            loads.append(place.load(WIDTH))
         return context.make_tuple(builder, result, loads)
 
     return result(count, array, types.intp, types.intp), lower

@@ -4,7 +4,7 @@ The arrays are float32, int32 or uint8, with a contiguous last axis and any othe
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -12,6 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import DTypeLike
 
+from kcfcli.core.lanes.bounds import CHECK_BOUNDS, check_access
 from kcfcli.core.lanes.vector import (
     FLOAT,
     HAS_AVX512,
@@ -33,21 +34,22 @@ _WIDENED = {types.float32: FLOAT, types.int32: INT, types.uint8: INT}
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
-    """Return zeros that start on a cache line, so that no whole load straddles two."""
+    """Return zeros that start on a cache line, so that no aligned vector straddles two."""
     size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
+    # A buffer of its own, so that the bounds check doesn't count the slack as part of the array.
+    return np.frombuffer(memory.data[start : start + size], dtype).reshape(shape)
 
 
 def whole_lanes(count: int) -> int:
-    """Round up to a whole number of loads."""
+    """Round up to a multiple of LANES."""
     return -(-count // LANES) * LANES
 
 
 def padded_width(width: int) -> int:
-    """Return the length of a row of whole loads with at least LANES of margin on each side."""
-    # An odd number of loads keeps the rows of one column out of each other's cache sets.
+    """Return the length of a row of whole vectors with at least LANES of margin on each side."""
+    # An odd number of vectors keeps the rows of one column out of each other's cache sets.
     return (whole_lanes(width) + 2 * LANES) | LANES
 
 
@@ -62,8 +64,32 @@ def loaded(array: Any, count: int) -> LanesType:
     return LanesType(_WIDENED[array.dtype], count)
 
 
-def locate(context: Any, builder: Any, given: Any, values: Any) -> tuple[Any, Any, list[Any]]:
-    """Return the address that the scalar indices give, the lanes' byte offsets and the rest."""
+class Place(NamedTuple):
+    """An address in an array, in the function being compiled. All access goes through one."""
+
+    context: Any
+    builder: Any
+    array_type: Any
+    array: Any
+    address: Any
+
+    def pointer(self, pointee: ir.Type, offset: Any = None) -> Any:
+        """Return a pointer for reading or writing a value some bytes on."""
+        address = self.address if offset is None else self.builder.gep(self.address, [offset])
+        size = self.context.get_abi_sizeof(pointee)
+        check_access(self.context, self.builder, self.array, address, size)
+        return self.builder.bitcast(address, pointee.as_pointer())
+
+    def load(self, count: int, shift: int = 0) -> Any:
+        """Load `count` lanes from `shift` elements on."""
+        dtype, vector = self.array_type.dtype, loaded(self.array_type, count).vector
+        stored = ir.VectorType(_BYTE, count) if dtype == types.uint8 else vector
+        pointer = self.pointer(stored, I32(shift * dtype.bitwidth // 8))
+        return self.builder.zext(self.builder.load(pointer, align=1), vector)
+
+
+def locate(context: Any, builder: Any, given: Any, values: Any) -> tuple[Place, Any, list[Any]]:
+    """Return the place that the scalar indices give, the lanes' byte offsets and the rest."""
     array_type, argument_types = given
     array = context.make_array(array_type)(context, builder, values[0])
     strides = cgutils.unpack_tuple(builder, array.strides)
@@ -77,17 +103,8 @@ def locate(context: Any, builder: Any, given: Any, values: Any) -> tuple[Any, An
         else:
             index = context.cast(builder, index, index_type, types.intp)
             address = builder.gep(address, [builder.mul(index, stride)])
-    return address, offsets, arguments[array_type.ndim :]
-
-
-def emit_load(builder: Any, array: Any, address: Any, count: int, shift: int = 0) -> Any:
-    """Load `count` lanes `shift` elements after an address in an array of the given type."""
-    vector = loaded(array, count).vector
-    stored = ir.VectorType(_BYTE, count) if array.dtype == types.uint8 else vector
-    address = builder.gep(address, [I32(shift * array.dtype.bitwidth // 8)])
-    return builder.zext(
-        builder.load(builder.bitcast(address, stored.as_pointer()), align=1), vector
-    )
+    place = Place(context, builder, array_type, array, address)
+    return place, offsets, arguments[array_type.ndim :]
 
 
 def indexed(arguments: Any) -> Any:
@@ -107,8 +124,8 @@ def loader(count: int) -> Any:
         """`load(image, y, x)` is `image[y, x:x + count]`. Bytes widen to int32."""
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            address, _, _ = locate(context, builder, signature.args, values)
-            return emit_load(builder, array, address, count)
+            place, _, _ = locate(context, builder, signature.args, values)
+            return place.load(count)
 
         signature = _signature(loaded(array, count), array, index, array.ndim, types.Integer)
         return signature and (signature, lower)
@@ -127,12 +144,12 @@ def store(_: Any, array: Any, *index_and_value: Any) -> Any:
     """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, _, [(value, given)] = locate(context, builder, signature.args, values)
+        place, _, [(value, given)] = locate(context, builder, signature.args, values)
         count = given.count if isinstance(given, LanesType) else LANES
         value = as_lanes(context, builder, value, given, loaded(array, count))
         if array.dtype == types.uint8:
             value = builder.trunc(value, ir.VectorType(_BYTE, count))
-        builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
+        builder.store(value, place.pointer(value.type), align=1)
         return context.get_dummy_value()
 
     signature = _signature(types.none, array, index_and_value, array.ndim + 1, types.Integer)
@@ -144,9 +161,9 @@ def prefetch(_: Any, array: Any, *index: Any) -> Any:
     """Start fetching what `load` would read. An index outside the array is harmless."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, _, _ = locate(context, builder, signature.args, values)
+        place, _, _ = locate(context, builder, signature.args, values)
         for_reading, keep, data = I32(0), I32(3), I32(1)
-        call_llvm(builder, "prefetch.p0", ir.VoidType(), [address, for_reading, keep, data])
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), [place.address, for_reading, keep, data])
         return context.get_dummy_value()
 
     signature = _signature(types.none, array, index, array.ndim, types.Integer)
@@ -162,8 +179,8 @@ def gather(_: Any, array: Any, *index: Any) -> Any:
     kind = _gathered(array, index)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, offsets, _ = locate(context, builder, signature.args, values)
-        return _emit_gather(builder, address, offsets, kind.vector.element)
+        place, offsets, _ = locate(context, builder, signature.args, values)
+        return _emit_gather(place, offsets, kind.vector.element)
 
     signature = _signature(kind, array, index, array.ndim, types.Integer, LanesType)
     return signature and (signature, lower)
@@ -176,13 +193,13 @@ def gather_pairs(_: Any, array: Any, *index: Any) -> Any:
     result, count = types.UniTuple(kind, 2), kind.count
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, offsets, _ = locate(context, builder, signature.args, values)
+        place, offsets, _ = locate(context, builder, signature.args, values)
         # Each half takes two of every four pairs, so that no number leaves its 128 bits.
         halves = []
         for half in range(2):
             some = [i for i in range(count) if i // 2 % 2 == half]
             chosen = shuffle(builder, offsets, offsets, some)
-            pairs = _emit_gather(builder, address, chosen, ir.DoubleType())
+            pairs = _emit_gather(place, chosen, ir.DoubleType())
             halves.append(builder.bitcast(pairs, kind.vector))
         firsts = [i // 4 * 4 + i % 2 * 2 + i // 2 % 2 * count for i in range(count)]
         members = [shuffle(builder, halves[0], halves[1], [i + j for i in firsts]) for j in (0, 1)]
@@ -198,7 +215,12 @@ def _gathered(array: Any, index: Any) -> LanesType:
     return loaded(array, max(i.count for i in each if isinstance(i, LanesType)))
 
 
-def _emit_gather(builder: Any, address: Any, offsets: Any, element: ir.Type) -> Any:
+def _emit_gather(place: Place, offsets: Any, element: ir.Type) -> Any:
+    builder, address = place.builder, place.address
+    if CHECK_BOUNDS:
+        for extreme in ("smin", "smax"):
+            name = f"vector.reduce.{extreme}.v{offsets.type.count}i32"
+            place.pointer(element, call_llvm(builder, name, I32, [offsets]))
     if not HAS_AVX512:
         # Most older processors gather slower than they load one by one, and this way several
         # gathers share the work of taking the offsets apart.

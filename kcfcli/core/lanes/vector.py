@@ -1,16 +1,17 @@
 """The numba type of a `Lanes` value, and what the operations on it share."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, register_model
 
 LANES = 16
-_FEATURES = os.environ.get("NUMBA_CPU_FEATURES", codegen.get_host_cpu_features())
+# What numba compiles for, which NUMBA_CPU_NAME=generic and NUMBA_CPU_FEATURES change.
+_CHOSEN = vars(config)["CPU_FEATURES"]
+_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 HAS_AVX512 = "+avx512f" in _FEATURES
 WIDTH = 16 if HAS_AVX512 else 8
 

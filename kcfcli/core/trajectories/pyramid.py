@@ -93,7 +93,7 @@ def level(_: Any, pyramid: Any, k: Any) -> Any:
             shape=sizes[:3],
             strides=sizes[3:],
             itemsize=memory.itemsize,
-            meminfo=None,
+            meminfo=memory.meminfo,
         )
         return view._getvalue()
 

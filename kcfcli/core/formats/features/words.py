@@ -5,12 +5,15 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from kcfcli.core.lanes.bounds import check_access
 from kcfcli.core.lanes.vector import primitive
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, word: Any) -> Any:
     text = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(text.data, [arguments[1]]), word.as_pointer())
+    address = builder.gep(text.data, [arguments[1]])
+    check_access(context, builder, text, address, word.width // 8)
+    return builder.bitcast(address, word.as_pointer())
 
 
 @primitive
