@@ -2,161 +2,179 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from functools import cached_property, partial
-from itertools import islice
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
-from av.video.reformatter import Interpolation, VideoReformatter
 
-from kcfcli.core.errors import KcfError
-from kcfcli.core.video.decoder import Decoder
+from kcfcli.core.video.conversion import Converter
+from kcfcli.core.video.decoder import Decoder, Frames
+from kcfcli.core.video.index import MAX_DISPLACEMENT, UNKNOWN, Index
 from kcfcli.core.video.source import Picture, Source, up_to
+from kcfcli.core.video.survey import scan, survey
+from kcfcli.core.video.timeline import Timeline
 
-# By quarter turns anticlockwise.
-TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
-TRIAL_PACKETS = 6  # decoded to see whether each packet holds one frame
-MAX_REORDER = 16  # frames by which H.264 and HEVC may decode out of order
 MIN_JUMP = 48  # fewer frames than this are as quickly decoded as jumped over
-LARGEST_RECYCLED = 33_000_000  # bytes; just under the most that glibc learns from
+KEY_FRAMES_TRIED = 3  # going back from the start, before decoding from frame 0
+CHECKED_AFTER_KEY = 3  # frames; wrong timestamps show as soon as B-frames come out
 
-Numbered = Generator[tuple[int, av.VideoFrame], None, None]
+Numbered = Iterator[tuple[int, int, av.VideoFrame]]  # number, place, frame
+Timed = Generator[tuple[int, float, av.VideoFrame], None, None]  # number, seconds, frame
 
 
 class VideoFile(Source):
     """A local video file. It is open only while it is being read."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        with Decoder(path) as decoder:
-            first = next(decoder.frames(decoder.packets()), None)
-            if first is None:
-                cause = f" ({decoder.complaint})" if decoder.complaint else ""
-                raise KcfError(f"{path}: no frame can be decoded{cause}; check that it plays.")
-            stream, seconds = decoder.stream, (decoder.container.duration or 0) / av.time_base
-            rate = float(stream.average_rate or stream.guessed_rate or 0) or None
-            self._header_count = stream.frames or round(seconds * (rate or 0))
-            self._tick = float(stream.time_base or 0)
-            # AVI stores no presentation times, and FFmpeg's guesses for B-frames are out of order.
-            is_avi = decoder.container.format.name == "avi"
-            self._is_timed_by_count = is_avi and stream.codec_context.has_b_frames
-        self._first_pts = first.pts
-        self._stored_size = first.width, first.height
-        self._turns = round(first.rotation / 90) % 4
-        self._reformatter = VideoReformatter()
-        size = (first.height, first.width) if self._turns % 2 else self._stored_size
-        super().__init__(str(path), size, rate)
-        # glibc returns freed blocks to the system until it has seen a larger one freed. Each BGR
-        # frame would then be faulted in anew, which costs twice as much as converting it.
-        np.empty(min(12 * first.width * first.height, LARGEST_RECYCLED), np.uint8)
+        self._path, self._survey = path, survey(path)
+        self._index, self._timeline = self._survey.index, Timeline()
+        self._predicted_from: Index | None = None
+        self._count: int | None = None  # once a reading has reached the end
+        super().__init__(str(path), self._survey.layout.size, self._survey.rate)
+        self.pixel_aspect = self._survey.pixel_aspect
 
     def expected_count(self, end: int | None = None) -> int | None:
-        return up_to(self._header_count, end) or None
+        return up_to(self._survey.header_count, end) or None
 
     def count(self, end: int | None = None) -> int:
         """Count packets, since headers miscount; decode only if packets and frames may differ."""
-        limit = None if end is None else end + 1
-        if self._has_a_frame_a_packet:
-            with Decoder(self._path) as decoder:
-                shown = (packet for packet in decoder.packets() if not packet.is_discard)
-                count = sum(1 for _ in islice(shown, limit))
-                if not decoder.complaint:
-                    return count
-        with Decoder(self._path) as decoder:
-            return sum(1 for _ in islice(decoder.frames(decoder.packets()), limit))
+        if self._count is not None:
+            return up_to(self._count, end)
+        if (counted := self._count_of_packets(end)) is not None:
+            return counted
+        self._extend_timeline(end)
+        return up_to(len(self._timeline), end)
+
+    def times(self, end: int | None = None) -> np.ndarray:
+        facts, counted = self._survey, self._count_of_packets(end)
+        rows = self._index.rows
+        if facts.first_dts is not None and counted and not self._count and rows["is_shown"].all():
+            # Each packet from the one that releases frame 0 releases the next frame.
+            stamps = rows["dts"]
+            stamps = np.append(stamps[stamps >= facts.first_dts], np.full(counted, UNKNOWN))
+            ticks = list(map(facts.clock().advance, stamps[:counted].tolist()))
+        else:
+            self._extend_timeline(end)
+            ticks = self._timeline.ticks[: up_to(len(self._timeline), end)].tolist()
+        return np.array(ticks) * facts.tick
 
     def pictures(self, start: int = 0, end: int | None = None) -> Generator[Picture, None, None]:
+        if end is not None and end < start:
+            return
+        layout = self._survey.layout
+        converter = Converter(self.name, layout)
         with closing(self._frames_from(start)) as frames:
-            for number, frame in frames:
+            for number, time, frame in frames:
                 if number >= start:
-                    yield Picture(number, self._time(number, frame), partial(self._to_bgr, frame))
+                    self.resized |= (frame.width, frame.height) != layout.stored_size
+                    yield Picture(number, time, partial(converter.bgr, frame))
                 if number == end:
                     return
 
-    def _frames_from(self, start: int) -> Numbered:
+    def _count_of_packets(self, end: int | None) -> int | None:
+        """Return `count` if the packets settle it."""
+        if not self._survey.has_a_frame_a_packet:
+            return None
+        index = self._indexed(end)
+        is_settled = index.counts_all or (end is not None and end < len(index.shown))
+        return up_to(len(index.shown), end) if is_settled else None
+
+    def _indexed(self, number: int | None) -> Index:
+        """Return an index that reaches well past a frame, or to the end for None."""
+        needed = np.inf if number is None else number + 2 * MAX_DISPLACEMENT
+        while not self._index.is_complete and self._index.rows["is_shown"].sum() < needed:
+            # Doubling keeps the cost of all the scans within twice that of the last.
+            limit = max(needed + MAX_DISPLACEMENT, 2 * len(self._index.rows))
+            self._index = scan(self._path, limit, self._survey.lost)
+        return self._index
+
+    def _predict(self, number: int | None) -> None:
+        index = self._indexed(number)
+        if self._survey.has_display_order and index is not self._predicted_from:
+            places = index.display_order()
+            stamps = index.rows["pts"][places].tolist()
+            self._timeline.predict(places, map(self._survey.clock().advance, stamps))
+            self._predicted_from = index
+
+    def _extend_timeline(self, end: int | None) -> None:
+        """Make the timeline reach frame `end` or the last, decoding what can't be predicted."""
+        if self._count is not None:
+            return
+        self._predict(end)
+        if len(self._timeline) >= (self._count_of_packets(end) or np.inf):
+            return
+        if end is None or len(self._timeline) <= end:
+            damage = self.damage
+            for _ in self.pictures(len(self._timeline), end):
+                pass
+            self.damage = damage  # It may lie outside the frames that are used.
+
+    def _frames_from(self, start: int) -> Timed:
         """Yield every frame from `start` on, after any number of earlier ones."""
-        if start >= MIN_JUMP and self._has_a_frame_a_packet:
-            with closing(self._jump_to(start)) as frames:
-                if first := next(frames, None):
-                    yield first
-                    yield from frames
+        for attempt, key in enumerate(self._key_frames(start)):
+            with Decoder(self._path) as decoder:
+                if frames := self._jump(decoder, key, start, may_skip=attempt == 0):
+                    yield from self._watched(decoder, frames)
                     return
         with Decoder(self._path) as decoder:
-            yield from self._watched(decoder, enumerate(decoder.frames(decoder.packets())))
+            yield from self._watched(decoder, _numbered(decoder.frames(decoder.packets()), 0))
 
-    def _jump_to(self, start: int) -> Numbered:
-        """Decode from the last key frame before `start`; yield nothing if numbers are in doubt.
+    def _key_frames(self, start: int) -> list[int]:
+        """Return the numbers of the last key frames up to `start`, the nearest first."""
+        if start < MIN_JUMP or not self._survey.can_jump:
+            return []
+        self._predict(start)
+        places = np.array(self._timeline.places[: start + 1])
+        is_key = np.isin(places, np.flatnonzero(self._index.rows["is_key"]))
+        return np.flatnonzero(is_key)[::-1][:KEY_FRAMES_TRIED].tolist()
 
-        A frame's number is then the rank of its timestamp, which is checked on the way to `start`.
+    def _jump(self, decoder: Decoder, key: int, start: int, may_skip: bool) -> Numbered | None:
+        """Decode from frame `key`, or return None unless all up to `start` is as the timeline has.
+
+        H.264 frames on the way that no other refers to are skipped, if that is allowed.
         """
-        with Decoder(self._path) as decoder:
-            shown = (packet for packet in decoder.packets() if not packet.is_discard)
-            index = [(p.pts, p.is_keyframe) for p in islice(shown, start + MAX_REORDER + 1)]
-        times = sorted({pts for pts, _ in index if pts is not None})
-        if decoder.complaint or len(times) != len(index) or start >= len(times):
-            return
-        keys = [pts for pts, is_key in index if is_key and pts is not None and pts <= times[start]]
-        if not keys or keys[-1] == times[0] or times[0] != self._first_pts:
-            return
-        with Decoder(self._path) as decoder:
-            packets = decoder.packets()
-            for _ in decoder.frames(islice(packets, 1)):
-                pass  # Some streams give their parameters only in the first packet.
-            packets = (p for p in packets if p.pts is None or p.pts >= keys[-1])
-            frames = enumerate(decoder.frames(packets), times.index(keys[-1]))
-            for number, frame in frames:
-                if decoder.complaint or frame.pts != times[number]:
-                    return
-                if number == start:
-                    yield number, frame
-                    break
-            yield from self._watched(decoder, frames)
+        facts, places = self._survey, self._timeline.places
+        last = max(start, key + CHECKED_AFTER_KEY * facts.has_b_frames)
+        numbers = {place: number for number, place in enumerate(places[key : last + 1], key)}
+        last = max(numbers.values())
+        may_skip &= facts.codec == "h264" and facts.first_dts is None and self._index.is_reordered
+        frames = decoder.frames(
+            decoder.packets_from(places[key], self._index),
+            unwanted=set(places[max(key - MAX_DISPLACEMENT, 0) : key]),
+            skippable=set(places[key + 1 : min(start, last)] if may_skip else ()),
+        )
+        kept, previous = [], key - 1
+        for place, frame in frames:
+            number = numbers.get(place, -1)
+            if previous < key and (number != key or not frame.key_frame or decoder.complaint):
+                return None
+            if may_skip and decoder.complaint:  # Concealment may draw on a skipped frame.
+                return None
+            if number != previous + 1 and not (may_skip and previous < number <= start):
+                return None
+            if number >= min(start, last):
+                kept.append((number, place, frame))
+            if number == last:
+                return chain(kept, _numbered(frames, last + 1))
+            previous = number
+        return None
 
-    def _watched(self, decoder: Decoder, frames: Iterator[tuple[int, av.VideoFrame]]) -> Numbered:
-        number = 0
+    def _watched(self, decoder: Decoder, frames: Numbered) -> Timed:
+        """Time the frames, and note them and any damage."""
+        facts, clock, number = self._survey, self._survey.clock(), -1
         try:
-            for number, frame in frames:
+            for number, place, frame in frames:
                 if decoder.complaint:
                     self.damage = self.damage or f"near frame {number}: {decoder.complaint}"
-                yield number, frame
+                clock.now = self._timeline.record(number, place, clock.advance(facts.stamp(frame)))
+                yield number, clock.now * facts.tick, frame
+            self._count = self._timeline.end_at(number + 1)
         finally:
             if decoder.complaint:
-                self.damage = self.damage or f"after frame {number}: {decoder.complaint}"
+                self.damage = self.damage or f"after frame {max(number, 0)}: {decoder.complaint}"
 
-    @cached_property
-    def _has_a_frame_a_packet(self) -> bool:
-        """False where a packet holds one field, or the stream starts between key frames."""
-        with Decoder(self._path) as decoder:
-            packets, shown = [], 0
-            for packet in decoder.packets():
-                packets.append(packet)
-                shown += not packet.is_discard
-                if shown == TRIAL_PACKETS:
-                    break
-            return sum(1 for _ in decoder.frames(packets)) == shown and not decoder.complaint
 
-    def _time(self, number: int, frame: av.VideoFrame) -> float | None:
-        if self._is_timed_by_count and self.rate:
-            return number / self.rate
-        if frame.pts is None or self._first_pts is None:
-            return None
-        return (frame.pts - self._first_pts) * self._tick
-
-    def _to_bgr(self, frame: av.VideoFrame) -> np.ndarray:
-        if (frame.width, frame.height) != self._stored_size:
-            self.resized = True
-        try:
-            converted = self._reformatter.reformat(
-                frame, *self._stored_size, "bgr24", interpolation=Interpolation.BICUBIC, threads=1
-            )
-        except av.FFmpegError as error:
-            raise KcfError(
-                f"{self.name}: its {frame.format.name} frames can't be converted"
-                f" ({error.strerror}); convert the file to H.264."
-            ) from error
-        image = converted.to_ndarray()
-        if self._turns:
-            return cv2.rotate(image, TURNS[self._turns])
-        return image if image.strides[0] > 0 else image.copy()  # raw AVI is stored bottom-up
+def _numbered(frames: Frames, first: int) -> Numbered:
+    return ((number, *frame) for number, frame in zip(count(first), frames, strict=False))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
+from fractions import Fraction
 
 import cv2
 import numpy as np
@@ -47,22 +48,31 @@ class Source(ABC):
     Attributes:
         name: What messages call it.
         size: The width and height of every picture, which are those of the first.
-        rate: Frames a second on average, or None if the source has no clock.
+        rate: Frames a second at the start, or None if the source has no clock.
+        pixel_aspect: A pixel's width over its height, as a player shows it.
         damage: What was found wrong while reading, or None.
         resized: Whether a frame had to be scaled to the first one's size.
+        notes: What else the user should know of how the frames were read.
         is_live: Whether frames come in real time and can't be read again.
     """
 
     is_live = False
+    pixel_aspect = Fraction(1)
 
     def __init__(self, name: str, size: Size, rate: float | None) -> None:
         check_size(name, *size)
         self.name, self.size, self.rate = name, size, rate
         self.damage: str | None = None
         self.resized = False
+        self.notes: list[str] = []
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def shown_size(self) -> Size:
+        """The size in square pixels, which has the shape that a player shows."""
+        return max(1, round(self.size[0] * self.pixel_aspect)), self.size[1]
 
     @abstractmethod
     def count(self, end: int | None = None) -> int | None:
@@ -70,7 +80,14 @@ class Source(ABC):
 
     @abstractmethod
     def pictures(self, start: int = 0, end: int | None = None) -> Generator[Picture, None, None]:
-        """Yield frames `start` to `end` inclusive. Closing the generator frees the source."""
+        """Yield frames `start` to `end` inclusive. Closing the generator frees the source.
+
+        A file or a folder can be read any number of times, from any start, with the same result.
+        """
+
+    def times(self, end: int | None = None) -> np.ndarray | None:
+        """Return the times of frames 0 to `end`, or None if they aren't known beforehand."""
+        return None
 
     def expected_count(self, end: int | None = None) -> int | None:
         """Return a quick guess at `count`, good enough for a progress bar."""
