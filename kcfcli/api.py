@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from kcfcli.core.errors import OptionError
 from kcfcli.core.formats.box_writer import CSV_COLUMNS
 from kcfcli.core.formats.boxes import marks_at, read_marks
 from kcfcli.core.jobs.outputs import Output, Setup, Sink
-from kcfcli.core.jobs.settings import Detection, Sampling, Span
+from kcfcli.core.jobs.settings import Detection, Sampling, Span, position
 from kcfcli.core.jobs.video_job import Outcome, VideoJob, VideoRun
 from kcfcli.core.threads import usable_cores
 from kcfcli.core.tracking.box import Box, Result
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 FilePath = str | os.PathLike[str]
 Video = FilePath | Iterable[np.ndarray]
+Position = int | str | timedelta
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +40,8 @@ def track(
     video: Video,
     bbox: Iterable[float] | Iterable[Iterable[float]] | Mapping[str, Iterable[float]] | FilePath,
     *,
-    start: int = Span.start,
-    end: int | None = None,
+    start: Position = 0,
+    end: Position | None = None,
     threads: int | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -48,7 +50,7 @@ def track(
     Args:
         video: A video file, an image folder, or grey or BGR uint8 frames.
         bbox: x, y, w, h in frame `start`; several such boxes, in a list or by id; or a box file.
-        start, end: The first and last frames used, counting from 0.
+        start, end: The first and last frames used, counting from 0, or times such as "1:30".
         threads: All cores by default.
         options: Fields of `TrackerSettings`, such as method="classic".
 
@@ -58,12 +60,12 @@ def track(
     """
     import pandas as pd
 
-    source, rows = _source(video), _BoxRows()
+    source, span, rows = _source(video), _span(start, end), _BoxRows()
     job = VideoJob(
         source,
         (rows,),
-        Span(start, end),
-        _marks(bbox, start, source if isinstance(source, Path) else None),
+        span,
+        _marks(bbox, span.mark_frame, source if isinstance(source, Path) else None),
         TrackerSettings(**options),
         threads=_threads(threads),
     )
@@ -80,8 +82,8 @@ def trajectories(
     video: Video,
     *,
     frame_count: int | None = None,
-    start: int = Span.start,
-    end: int | None = None,
+    start: Position = 0,
+    end: Position | None = None,
     max_side: int | None = None,
     fps: float | None = None,
     people: FilePath | None = None,
@@ -106,7 +108,7 @@ def trajectories(
     source = _source(video, frame_count)
     job = VideoJob(
         source,
-        span=Span(start, end),
+        span=_span(start, end),
         trajectories=TrajectorySettings(**options),
         sampling=Sampling(max_side, fps),
         people=Detection() if people == "auto" else _path(people),
@@ -136,6 +138,10 @@ def _rows(run: VideoRun, source: Path | Source) -> Iterator[np.ndarray]:
 
 def _source(video: Video, count: int | None = None) -> Path | Source:
     return Path(video) if isinstance(video, str | os.PathLike) else Arrays(video, count)
+
+
+def _span(start: Position, end: Position | None) -> Span:
+    return Span(position(start, "start"), None if end is None else position(end, "end"))
 
 
 def _path(path: FilePath | None) -> Path | None:

@@ -10,7 +10,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from kcfcli.core.jobs.settings import BOX_FORMATS, MAX_THREADS, Detection, Sampling, Span
+from kcfcli.core.jobs.settings import BOX_FORMATS, MAX_THREADS, Detection, Sampling, Span, position
 from kcfcli.core.tracking import settings as tracking
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.trajectories.settings import KEYPOINTS, TrajectorySettings
@@ -111,11 +111,20 @@ def _tracker_field(name: str, type: Any, help: str) -> Decorator:
     return field_option(tracking.TrackerSettings, name, tracking.flag(name), type=type, help=help)
 
 
+def _span_field(name: str, flag: str, help: str) -> Decorator:
+    def convert(context: click.Context, _: click.Parameter, text: str | None) -> object:
+        return None if text is None else position(text, flag)
+
+    return field_option(
+        Span, name, flag, f"--{name}", type=str, callback=convert, metavar="N|TIME", help=help
+    )
+
+
 span_options = gathered(
     "span",
     Span,
-    field_option(Span, "start", "-S", "--start", metavar="N", help="First frame, counting from 0."),
-    field_option(Span, "end", "-E", "--end", type=int, metavar="N", help="Last frame, inclusive."),
+    _span_field("start", "-S", "First frame, counting from 0, or a time such as 1:30 or 12.5s."),
+    _span_field("end", "-E", "Last frame, inclusive, or a time."),
 )
 
 tracker_options = gathered(

@@ -14,7 +14,7 @@ import click
 from kcfcli.commands import options
 from kcfcli.commands.progress import frame_progress
 from kcfcli.commands.running import check_files, finish
-from kcfcli.core.jobs.settings import Span
+from kcfcli.core.jobs.settings import Frames, Span
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.settings import TrackerSettings
 
@@ -92,6 +92,7 @@ def command(
         outputs.append(RenderOutput(render))
     with ExitStack() as stack:
         source = open_video(video) if video else stack.enter_context(Camera(camera or 0))
+        span = span.in_frames(source)
         match = _match(start_image, source, span) if start_image else None
         first = match.frame if match else span.start
         if select:
@@ -107,7 +108,7 @@ def command(
     finish(source, outcome)
 
 
-def _match(still: Path, source: Source, span: Span) -> Match:
+def _match(still: Path, source: Source, span: Frames) -> Match:
     from kcfcli.core.jobs.still import find_still
 
     with frame_progress() as progress:
@@ -131,7 +132,7 @@ def _given_marks(
     return tuple(mark._replace(box=match.in_frame(mark.box)) for mark in marks)
 
 
-def _selected_marks(source: Source, span: Span, first: int) -> tuple[Mark, ...]:
+def _selected_marks(source: Source, span: Frames, first: int) -> tuple[Mark, ...]:
     from kcfcli.core.jobs.interactive import select_marks
 
     marks = select_marks(source, span, first)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.jobs.settings import Span
+from kcfcli.core.jobs.settings import Frames
 from kcfcli.core.jobs.video_job import Steer, no_such_frame
 from kcfcli.core.tracking.targets import Mark
 from kcfcli.core.video.camera import Camera
@@ -26,7 +26,7 @@ WITHOUT_WINDOW = (
 )
 
 
-def select_marks(source: Source, span: Span, first: int) -> list[Mark]:
+def select_marks(source: Source, span: Frames, first: int) -> list[Mark]:
     """Open the picker on frame `first`, and return its boxes, or none if the user cancels."""
     frames = range(span.start, source.count(span.end) or 1)
     if not frames:
@@ -97,6 +97,6 @@ def _window(purpose: str, source: Source, keys: Iterable[str]) -> Window:
     from kcfcli.core.view.window import Window
 
     try:
-        return Window(f"kcf {purpose}: {source.name}", source.size, keys)
+        return Window(f"kcf {purpose}: {source.name}", source.size, keys, source.shown_size)
     except TclError as error:
         raise KcfError(f"Can't open a window: {error}. {WITHOUT_WINDOW}") from error

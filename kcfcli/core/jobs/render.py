@@ -106,16 +106,16 @@ class _Trails:
 
 @contextmanager
 def _video(path: Path, setup: Setup) -> Iterator[Show]:
-    size, rate = setup.source.size, setup.source.rate
+    size, rate, aspect = setup.source.size, setup.source.rate, setup.source.pixel_aspect
     # FFmpeg opens the partial file by name, because it reads it back to move the index forward.
-    with atomic_write(path) as file, video_writer(Path(file.name), size, rate) as write:
+    with atomic_write(path) as file, video_writer(Path(file.name), size, rate, aspect) as write:
         yield lambda overlay: write(overlay.drawn(size), overlay.picture.time)
 
 
 @contextmanager
 def _sheet(path: Path, setup: Setup) -> Iterator[Show]:
     """Keep evenly spaced tiles without knowing how many frames will come, by halving them."""
-    width, height = setup.source.size
+    width, height = setup.source.shown_size
     scale = TILE_SIDE / max(width, height)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     tiles: list[np.ndarray] = []

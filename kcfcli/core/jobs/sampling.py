@@ -6,10 +6,12 @@ from fractions import Fraction
 import numpy as np
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.jobs.settings import Sampling, Span
+from kcfcli.core.jobs.settings import Frames, Sampling
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.video.resizing import fitted_size
 from kcfcli.core.video.source import Source
+
+FASTEST = 1e9  # frames a second; any higher --fps keeps no more
 
 
 class Sampler:
@@ -20,26 +22,27 @@ class Sampler:
         scale: That size over the source's, as x and y.
     """
 
-    def __init__(self, source: Source, span: Span, sampling: Sampling) -> None:
+    def __init__(self, source: Source, span: Frames, sampling: Sampling) -> None:
         side = sampling.max_side or max(source.size)
         self.size = fitted_size(source.size, (side, side))
         self.scale = np.divide(self.size, source.size)
         self._start = span.start
-        share = Fraction(1)
+        self._kept: np.ndarray | None = None  # for each frame of the span
         if sampling.fps is not None:
-            if source.rate is None:
+            times = source.times(span.end)
+            if times is None or source.rate is None:
                 raise KcfError(f"{source.name} has no frame rate for --fps to lower; drop --fps.")
-            share = Fraction(min(1, sampling.fps / source.rate)).limit_denominator(1_000_000)
-        self._kept, self._of = share.numerator, share.denominator
+            periods = _periods(times[span.start :], source.rate, sampling.fps)
+            self._kept = np.diff(periods, prepend=-1) > 0
 
     def keeps(self, number: int) -> bool:
         """Whether a frame of the source is the first in its period of the lower rate."""
         index = number - self._start
-        return self.count(index + 1) > self.count(index)
+        return self._kept is None or bool(self._kept[index : index + 1].any())
 
     def count(self, frames: int) -> int:
         """Return how many of the span's first `frames` frames are kept."""
-        return (frames - 1) * self._kept // self._of + 1 if frames else 0
+        return frames if self._kept is None else int(self._kept[:frames].sum())
 
     def corners(self, boxes: Sequence[Box]) -> np.ndarray:
         """Return boxes of the source as (n, 4) left, top, right, bottom for the extractor."""
@@ -49,3 +52,19 @@ class Sampler:
     def source_points(self, points: np.ndarray) -> np.ndarray:
         """Return the extractor's (..., 2) points in the coordinates of the source's boxes."""
         return (points + 0.5) / self.scale
+
+
+def _periods(times: np.ndarray, rate: float, fps: float) -> np.ndarray:
+    """Return the period of 1 / `fps` seconds in which each frame falls, counting from the first.
+
+    Timestamps are rounded, and a phone's jitter, so they decide only where the rate really varies.
+    """
+    numbers, times = np.arange(len(times)), times - times[:1]
+    if len(times) < 2 or not times[-1]:
+        return numbers
+    for steady in (rate, numbers[-1] / times[-1]):
+        if np.abs(times * steady - numbers).max() < 0.5:
+            share = Fraction(min(1, fps / steady)).limit_denominator(1_000_000)
+            return numbers * share.numerator // share.denominator
+    slack = min(np.median(np.diff(times)), 1 / fps) / 4
+    return np.floor((times + slack) * min(fps, FASTEST))

@@ -1,29 +1,98 @@
 """The options of a run over one video, apart from those of the algorithms."""
 
+from __future__ import annotations
+
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
+from numbers import Integral
+from typing import TYPE_CHECKING
 
 from kcfcli.core.errors import OptionError
+
+if TYPE_CHECKING:
+    from kcfcli.core.video.source import Source
 
 BOX_FORMATS = ("csv", "mot", "otb")
 MAX_THREADS = 256
 MAX_DETECTION_GAP = 100
+AT_START = -1  # the frame of a box at a start that is given as a time
+TIME_TOLERANCE = 0.00051  # seconds; Matroska rounds times to milliseconds
 
 Threads = int | Callable[[], int]  # a function, for a number that may grow during the run
 
 
+@dataclass(frozen=True, order=True)
+class Seconds:
+    """A time since frame 0."""
+
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.10g}s"
+
+
 @dataclass(frozen=True)
 class Span:
-    """The frames to use, counted from 0: `start` to `end` inclusive, or to the last for None."""
+    """The frames to use, by number or time: `start` to `end` inclusive, or to the last for None."""
+
+    start: int | Seconds = 0
+    end: int | Seconds | None = None
+
+    def __post_init__(self) -> None:
+        start, end = self.start, self.end
+        if isinstance(start, int) and start < 0:
+            raise OptionError(f"-S is {start}; frames count from 0.")
+        if isinstance(end, int) and end < (first := start if isinstance(start, int) else 0):
+            raise OptionError(f"-E {end} is before the first frame ({first}); raise it.")
+        if isinstance(start, Seconds) and isinstance(end, Seconds) and end < start:
+            raise OptionError(f"-E {end} is before -S {start}; raise it.")
+
+    @property
+    def mark_frame(self) -> int:
+        """The frame to give a box at the start before the video is open. A run resolves it."""
+        return self.start if isinstance(self.start, int) else AT_START
+
+    def in_frames(self, source: Source) -> Frames:
+        """Return the span from the first frame at or after its start to the last up to its end."""
+        start, end = self.start, self.end
+        if isinstance(start, Seconds):
+            start = source.count_before(start.value - TIME_TOLERANCE)
+        if isinstance(end, Seconds):
+            end = source.count_before(end.value + TIME_TOLERANCE) - 1
+            if source.count(end + 1) == end + 1:
+                end = None
+        if end is not None and end < start:
+            raise OptionError(f"{source} has no frame from -S {self.start} to -E {self.end}.")
+        return Frames(start, end)
+
+
+@dataclass(frozen=True)
+class Frames(Span):
+    """A span by the numbers of its frames."""
 
     start: int = 0
     end: int | None = None
 
-    def __post_init__(self) -> None:
-        if self.start < 0:
-            raise OptionError(f"-S is {self.start}; frames count from 0.")
-        if self.end is not None and self.end < self.start:
-            raise OptionError(f"-E {self.end} is before the first frame ({self.start}); raise it.")
+
+def position(given: object, name: str) -> int | Seconds:
+    """Return the frame or the time that a user gave for the option or argument `name`."""
+    if isinstance(given, Integral) and not isinstance(given, bool):
+        return int(given)
+    if isinstance(given, timedelta) and given >= timedelta():
+        return Seconds(given.total_seconds())
+    text = given.strip().lower().replace(",", ".") if isinstance(given, str) else ""
+    if re.fullmatch(r"[+-]?\d{1,99}", text):
+        return int(text)
+    if found := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(s|ms)", text):
+        return Seconds(float(found[1]) / (1000 if found[2] == "ms" else 1))
+    if re.fullmatch(r"\d+(:[0-5]\d){1,2}(\.\d+)?", text):
+        parts = map(float, reversed(text.split(":")))
+        return Seconds(sum(part * 60**power for power, part in enumerate(parts)))
+    raise OptionError(
+        f"{name} is {given!r}; give a frame's number, or a time such as 12.5s, 1:30 or 1:02:30.5."
+    )
 
 
 @dataclass(frozen=True)

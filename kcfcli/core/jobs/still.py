@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.jobs.settings import Span
+from kcfcli.core.jobs.settings import Frames
 from kcfcli.core.jobs.video_job import Progress
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.video.images import read_image
@@ -32,7 +32,7 @@ class Match(NamedTuple):
         return Box(box.x * across, box.y * down, box.w * across, box.h * down)
 
 
-def find_still(path: Path, source: Source, span: Span, progress: Progress | None = None) -> Match:
+def find_still(path: Path, source: Source, span: Frames, progress: Progress | None = None) -> Match:
     """Compare a still with every frame of the span, and return the best or raise KcfError."""
     still = cv2.cvtColor(read_image(path), cv2.COLOR_BGR2GRAY)
     height, width = still.shape

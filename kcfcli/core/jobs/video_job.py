@@ -13,7 +13,7 @@ from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.jobs.outputs import Output, Setup, Sink
 from kcfcli.core.jobs.people import PeopleFinder
 from kcfcli.core.jobs.sampling import Sampler
-from kcfcli.core.jobs.settings import Detection, Sampling, Span, Threads
+from kcfcli.core.jobs.settings import AT_START, Detection, Frames, Sampling, Span, Threads
 from kcfcli.core.tracking import tracker
 from kcfcli.core.tracking.box import Result, check_placement
 from kcfcli.core.tracking.settings import TrackerSettings
@@ -103,21 +103,22 @@ class VideoRun:
         self._source = source = (
             job.video if isinstance(job.video, Source) else open_video(job.video)
         )
-        self._targets = Targets(_usable_marks(job, source), job.tracker)
-        count = (source.count if job.trajectories else source.expected_count)(job.span.end)
+        self._span = span = job.span.in_frames(source)
+        self._targets = Targets(_usable_marks(job, span, source), job.tracker)
+        count = (source.count if job.trajectories else source.expected_count)(span.end)
         self._setup = Setup(
             source,
             ids=tuple(dict.fromkeys(mark.id for mark in job.marks)),
             trajectories=job.trajectories,
-            sampler=Sampler(source, job.span, job.sampling),
-            frame_count=None if count is None else max(count - job.span.start, 0),
+            sampler=Sampler(source, span, job.sampling),
+            frame_count=None if count is None else max(count - span.start, 0),
         )
         self._finder = PeopleFinder(job.detection) if job.detection else None
         self._extraction = None
         if job.trajectories:
             from kcfcli.core.jobs.extraction import Extraction
 
-            self._extraction = Extraction(self._setup, job.span.start, job.people, job.inside)
+            self._extraction = Extraction(self._setup, span.start, job.people, job.inside)
         self._frames = self._rows = self._trajectories = 0
         self._was_stopped = False
 
@@ -155,7 +156,13 @@ class VideoRun:
             notes.insert(0, f"damaged {source.damage}; {self._frames} frames were used")
         if source.resized:
             notes.append("frames of another size were scaled to {}x{}".format(*source.size))
-        end = self._job.span.end
+        notes += source.notes
+        if source.shown_size != source.size and (self._job.marks or self._job.inside):
+            notes.append(
+                "its pixels aren't square: boxes are in the stored {}x{} frame, which players show"
+                " in the shape of {}x{}".format(*source.size, *source.shown_size)
+            )
+        end = self._span.end
         late = [mark for mark in self._targets.unused if end is None or mark.frame <= end]
         if late and not self._was_stopped:
             notes.append(f"it ends before frame {late[0].frame}, where id {late[0].id} has a box")
@@ -176,7 +183,7 @@ class VideoRun:
     def _tracked_pictures(self, sinks: list[Sink]) -> Generator[Picture, None, None]:
         job, source = self._job, self._source
         receivers = [sink.on_frame for sink in sinks if sink.on_frame]
-        pictures = source.pictures(job.span.start, job.span.end)
+        pictures = source.pictures(self._span.start, self._span.end)
         # The extractor's own threads already work while this one decodes.
         threads = job.threads() if callable(job.threads) else job.threads
         if threads > 1 and not self._extraction and not source.is_live:
@@ -211,20 +218,23 @@ class VideoRun:
         if self._job.marks and not self._rows:
             raise no_such_frame(self._source, self._targets.unused[0].frame)
         if not self._frames and not self._extraction:
-            raise no_such_frame(self._source, self._job.span.start)
+            raise no_such_frame(self._source, self._span.start)
 
 
 def no_such_frame(source: Source, number: int) -> KcfError:
     """Return the error for a start that is past the end."""
     count = source.count()
-    last = "" if count is None else f" (its last is {count - 1})"
+    times = source.times()
+    when = "" if times is None else f", at {times[-1]:.2f}s"
+    last = "" if count is None else f" (its last is {count - 1}{when})"
     return KcfError(f"{source} ends before frame {number}{last}; start at an earlier frame.")
 
 
-def _usable_marks(job: VideoJob, source: Source) -> list[Mark]:
+def _usable_marks(job: VideoJob, span: Frames, source: Source) -> list[Mark]:
     """Return the marks from -S on, refusing now what would fail or go missing later."""
-    start, end = job.span.start, job.span.end
-    marks = [mark for mark in job.marks if mark.frame >= start]
+    start, end = span.start, span.end
+    marks = [mark._replace(frame=start) if mark.frame == AT_START else mark for mark in job.marks]
+    marks = [mark for mark in marks if mark.frame >= start]
     kept = {mark.id for mark in marks}
     for mark in job.marks:
         if mark.id not in kept:

@@ -12,6 +12,7 @@ VIDEO_SUFFIXES = frozenset({
 IMAGE_SUFFIXES = frozenset({
     ".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp",
 })  # fmt: skip
+FRAME_FOLDERS = ("img", "color", "img1")  # where OTB, VOT and MOTChallenge keep the frames
 
 _DIGITS = re.compile(r"([0-9]+)")
 
@@ -22,7 +23,8 @@ def numbered_images(folder: Path) -> list[Path]:
     The frames are the largest set of images whose names differ only in their numbers, so a
     thumbnail or a mask saved beside them is not taken for one.
     """
-    sequences = (_sequence(place) for place in (folder, folder / "img") if place.is_dir())
+    places = (folder, *(folder / name for name in FRAME_FOLDERS))
+    sequences = (_sequence(place) for place in places if place.is_dir())
     return max(sequences, key=len, default=[])
 
 

@@ -89,6 +89,15 @@ class Source(ABC):
         """Return the times of frames 0 to `end`, or None if they aren't known beforehand."""
         return None
 
+    def count_before(self, seconds: float) -> int:
+        """Return the number of frames that are shown before a time."""
+        end = round(min(max(seconds, 0) * (self.rate or DEFAULT_RATE), 2**40)) + 1
+        while (times := self.times(end)) is not None:
+            if len(times) <= end or times[-1] >= seconds:
+                return int(np.searchsorted(times, seconds))
+            end *= 2
+        raise KcfError(f"{self} has no stored times; give -S and -E as frame numbers.")
+
     def expected_count(self, end: int | None = None) -> int | None:
         """Return a quick guess at `count`, good enough for a progress bar."""
         return self.count(end)

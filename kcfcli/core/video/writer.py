@@ -22,7 +22,9 @@ WriteFrame = Callable[[np.ndarray, float | None], None]
 
 
 @contextmanager
-def video_writer(path: Path, size: Size, rate: float | None) -> Iterator[WriteFrame]:
+def video_writer(
+    path: Path, size: Size, rate: float | None, pixel_aspect: Fraction = Fraction(1)
+) -> Iterator[WriteFrame]:
     """Give a function that appends a BGR image shown at a time in seconds, or at None for `rate`.
 
     An odd side gains a copy of its last pixels, since 4:2:0 colour needs even ones.
@@ -53,6 +55,8 @@ def video_writer(path: Path, size: Size, rate: float | None) -> Iterator[WriteFr
             stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, TICKS)
             stream.codec_context.colorspace = BT601
             stream.codec_context.color_range = LIMITED_RANGE
+            if pixel_aspect != 1:
+                stream.codec_context.sample_aspect_ratio = pixel_aspect
             yield write
             container.mux(stream.encode())
     except av.FFmpegError as error:

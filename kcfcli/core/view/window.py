@@ -19,12 +19,17 @@ SHIFT_KEY = 0x1
 class Window:
     """Frames are scaled down to the screen, but boxes are always in the frame's own pixels.
 
+    Args:
+        shape: The frames' size in square pixels, if theirs are not.
+
     Attributes:
         on_drag: Called with each box dragged, and whether Shift was held.
         is_open: False once the user has asked to close the window.
     """
 
-    def __init__(self, title: str, size: Size, keys: Iterable[str]) -> None:
+    def __init__(
+        self, title: str, size: Size, keys: Iterable[str], shape: Size | None = None
+    ) -> None:
         self.root = tk.Tk(className="kcf")
         self.root.title(title.encode(errors="replace").decode())
         self.root.resizable(False, False)
@@ -33,7 +38,7 @@ class Window:
         self.root.report_callback_exception = self._keep_error
         screen = self.root.winfo_screenwidth(), self.root.winfo_screenheight()
         room = round(screen[0] * SCREEN_SHARE[0]), round(screen[1] * SCREEN_SHARE[1])
-        self._shown = fitted_size(size, room)
+        self._shown = fitted_size(shape or size, room)
         self._scale = self._shown[0] / size[0], self._shown[1] / size[1]
         self.on_drag: Callable[[Box, bool], None] = lambda box, shift: None
         self.is_open = True

@@ -51,7 +51,7 @@ def prepare(request: Request, settings: BatchSettings, journal: Journal) -> Plan
         )
     refuse_shared_outputs(videos, any_case=_ignores_case(settings.output))
 
-    marks = assign_marks(found, request.boxes, request.box_file, settings.span.start)
+    marks = assign_marks(found, request.boxes, request.box_file, settings.span.mark_frame)
     needs_boxes = "--only boxes" if settings.only == "boxes" else "--inside" * settings.inside
     if needs_boxes and not any(marks.get(video.name) or video.box_files for video in videos):
         raise OptionError(

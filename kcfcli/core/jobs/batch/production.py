@@ -100,7 +100,7 @@ def _marks(task: Task) -> tuple[Mark, ...]:
     path = Path(files[0])
     # Only warnings reach the report, and it is no news that OTB's truth has further rows.
     level = logging.INFO if path.name.lower() == OTB_TRUTH else logging.WARNING
-    return read_marks(path, task.settings.span.start, level).marks_for(Path(task.video.path))
+    return read_marks(path, task.settings.span.mark_frame, level).marks_for(Path(task.video.path))
 
 
 def _track_beforehand(job: VideoJob, task: Task, pulse: Pulse) -> Path:
