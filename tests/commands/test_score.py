@@ -122,6 +122,62 @@ def test_a_flat_folder_pairs_with_a_tree(files, folders):
     assert scores(*folders)["overlap"].tolist() == [1, 0, 0.5]
 
 
+def images(folder, count):
+    return {f"{folder}/{number:04}.jpg": [] for number in range(1, count + 1)}
+
+
+def test_benchmarks_are_scored_as_they_are_distributed(files):
+    files({
+        **images("set/David/img", 5), "set/David/groundtruth_rect.txt": [HIT, MISS],
+        "out/David.boxes.csv": numbered([HIT, MISS], start=3),
+        **images("set/Diving/img", 3), "set/Diving/groundtruth_rect.txt": [HIT, MISS],
+        "out/Diving.boxes.txt": [HIT, MISS, HALF],
+        "set/Human4/groundtruth_rect.1.txt": [], "set/Human4/groundtruth_rect.2.txt": [HIT, HIT],
+        "out/Human4.boxes.csv": numbered([HIT, HIT], id=2),
+        "set/Jogging/groundtruth_rect.1.txt": [HIT] * 2,
+        "set/Jogging/groundtruth_rect.2.txt": [MISS] * 2,
+        "out/Jogging.boxes.csv": numbered([HIT] * 2) + numbered([MISS] * 2, id=2),
+        "out/Jogging-2.boxes.txt": [MISS] * 2,
+        "set/cat/cat-1/groundtruth.txt": [HIT] * 4, "set/cat/cat-1/out_of_view.txt": ["0,1,0,0"],
+        "set/cat/cat-1/full_occlusion.txt": ["0,0,1,0"],
+        "out/cat/cat-1.boxes.txt": [HIT, MISS, MISS, HIT],
+        "set/Val_1/groundtruth.txt": [HIT] * 4, "set/Val_1/absence.label": ["0", "1", "0", "0"],
+        "set/Val_1/cover.label": ["8", "0", "0", "3"],
+        "out/Val_1.boxes.txt": [HIT, MISS, MISS, HIT],
+        "set/MOT/gt/gt.txt": ["1,1,1,1,10,10,1,1,1", "2,1,51,51,10,10,1,1,1"],
+        "out/MOT.boxes.csv": numbered([HIT, MISS]),
+    })  # fmt: skip
+    table = scores("out", "set").drop("mean")
+    assert len(table) == 9
+    assert table[["frames", "overlap"]].drop_duplicates().to_numpy().tolist() == [[2, 1]]
+    # These two report a box in the two frames where their target is absent.
+    assert table["idf1"][table["idf1"] < 1].to_dict() == {"Val_1": 0.6667, "cat/cat-1": 0.6667}
+    assert run("score", "out", "set").stderr == ""
+
+
+def test_a_sequence_that_cant_be_scored_doesnt_stop_the_others(files):
+    files({
+        "out/good.txt": [HIT], "set/good.txt": [HIT], "out/short.txt": [HIT],
+        "set/short.txt": [HIT] * 2, "out/twice.txt": [HIT], "set/a/twice.txt": [HIT],
+        "set/b/twice.txt": [HIT], "out/test.txt": [HIT] * 2, "set/test/groundtruth.txt": [HIT],
+    })  # fmt: skip
+    result = run("score", "out", "set", "--csv", status=1)
+    assert result.stdout.splitlines()[1:] == ["good,1,0.9524,1.0000,1.0000"]
+    for cause in ("and the truth 2", "could go with", "starting box alone", "3 of 4"):
+        assert cause in result.stderr
+
+
+@pytest.mark.parametrize("ids", [(1, 2), ("a", "b")])
+def test_identity_f1_counts_a_swap_and_a_missed_target(files, ids):
+    far = "90,90,10,10"
+    files({
+        "b.csv": numbered([HIT] * 3 + [MISS], id=ids[0]) + numbered([MISS] * 3, id=ids[1]),
+        "t.csv": numbered([HIT] * 4) + numbered([MISS] * 4, id=2) + numbered([far], id=3),
+    })  # fmt: skip
+    expected = [2 * 3 / (4 + 4), 2 * 3 / (3 + 4), 2 * 6 / (7 + 9)]
+    assert scores("b.csv", "t.csv")["idf1"].tolist() == pytest.approx(expected, abs=1e-4)
+
+
 def test_a_doubtful_or_missing_pair_is_refused(files):
     files(
         {"out/clip.txt": [HIT], "set/a/clip.txt": [HIT], "set/b/clip.txt": [HIT], "x/y.txt": [HIT]}

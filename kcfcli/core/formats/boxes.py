@@ -1,72 +1,48 @@
-"""Box files in: tables with a header, and OTB or VOT ground truth without one."""
+"""Box files in, as the marks that start and correct tracks, or as whole tracks."""
 
 import logging
-import math
 import os
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import NamedTuple
 
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.formats.spreadsheet import unguarded
-from kcfcli.core.formats.table import Row, Table, read_table
-from kcfcli.core.tracking.box import Box, Mark, Status
+from kcfcli.core.formats.annotations.entry import Annotations, Entry, is_finite
+from kcfcli.core.formats.annotations.reading import from_table, open_boxes
+from kcfcli.core.formats.table import Table
+from kcfcli.core.tracking.box import Box, Mark
 
-BY_SIZE = (
-    ("x", "y", "w", "h"),
-    ("x", "y", "width", "height"),
-    ("left", "top", "width", "height"),
-)
-BY_CORNERS = (
-    ("x1", "y1", "x2", "y2"),
-    ("xmin", "ymin", "xmax", "ymax"),
-    ("left", "top", "right", "bottom"),
-)
-COLUMNS = frozenset({"video", "id", "frame", "time", "score", "status"}).union(
-    *BY_SIZE, *BY_CORNERS
-)
-STATUSES: dict[str, Status] = {"lost": "lost", "interpolated": "interpolated"}
-NO_BOX = Box(math.nan, math.nan, math.nan, math.nan)
+Track = dict[int, Entry]  # by frame
 
 log = logging.getLogger(__name__)
 
 
-class Entry(NamedTuple):
-    """A row of a box file. Its box is NaN or empty where the target is hidden."""
-
-    line: int
-    video: str | None
-    id: str
-    frame: int | None
-    box: Box
-    status: Status
-
-    @property
-    def has_box(self) -> bool:
-        return _is_finite(self.box) and min(self.box[2:]) > 0
-
-    @property
-    def lost(self) -> bool:
-        return self.status == "lost"
-
-
-Track = dict[int, Entry]  # by frame
-
-
 class BoxFile:
-    """The rows of a box file, under the names in its `video` column, or under None."""
+    """The boxes of a file, under the names in its `video` column, or under None.
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    Attributes:
+        notes: What the user should know of how it was read.
+        first_frame: The frame of the first row, for a benchmark with more images than rows.
+        has_frames: Whether the file says which frames its boxes are in.
+    """
+
+    def __init__(self, path: Path, contents: Table | Annotations) -> None:
+        self.path = path
+        self._contents = from_table(contents) if isinstance(contents, Table) else contents
+        self.notes, self.first_frame = self._contents.notes, self._contents.first_frame
         self._entries: dict[str | None, list[Entry]] = {}
-        for entry in _named_entries(table) if table.header else _bare_entries(table):
+        for entry in self._contents.entries:
             self._entries.setdefault(entry.video, []).append(entry)
         if not self._entries:
-            raise KcfError(f"{table.path} holds no box; give a row of x,y,w,h.")
+            raise KcfError(f"{path} holds no box; give a row of x,y,w,h.")
         self.videos = tuple(name for name in self._entries if name is not None)
+        self.has_frames = any(entry.frame is not None for entry in self._contents.entries)
+
+    def log_notes(self, level: int = logging.INFO) -> None:
+        for note in self.notes:
+            log.log(level, "%s: %s", self.path, note)
 
     def name_for(self, video: PurePath) -> str | None:
         """Return the longest name in the `video` column that the video's path ends with."""
@@ -77,23 +53,10 @@ class BoxFile:
                     return name
         return None
 
-    def _required_name(self, video: PurePath | None) -> str | None:
-        """As `name_for`, but refuse a file whose rows are all for other videos."""
-        if not self.videos:
-            return None
-        if video is None and len(self.videos) == 1:
-            return self.videos[0]
-        if video is None or (name := self.name_for(video)) is None:
-            raise KcfError(
-                f"{self.table.path} has no row for {video or 'this video'}; its video column"
-                f" holds names such as {self.videos[0]!r}."
-            )
-        return name
-
     def tracks(self) -> dict[str, Track]:
         """Return the rows by id and frame, for a file about one video."""
         if len(self.videos) > 1:
-            raise KcfError(f"{self.table.path} is about several videos; give a file for each.")
+            raise KcfError(f"{self.path} is about several videos; give a file for each.")
         tracks: dict[str, Track] = {}
         for frame, entry in self._numbered(None):
             self._add(tracks.setdefault(entry.id or "1", {}), frame, entry)
@@ -103,28 +66,60 @@ class BoxFile:
         """Return each frame's boxes, leaving out targets that are lost or hidden."""
         boxes: dict[int, list[Box]] = {}
         for frame, entry in self._numbered(video):
-            if not entry.lost and entry.has_box:
+            if entry.is_present:
                 boxes.setdefault(frame, []).append(entry.box)
+        if boxes and all(max(box) <= 1 for found in boxes.values() for box in found):
+            raise KcfError(f"{self.path}: every box is under a pixel; give pixels, not shares.")
         return boxes
+
+    def _required_name(self, video: PurePath | None) -> str | None:
+        """As `name_for`, but refuse a file whose rows are all for other videos."""
+        if not self.videos:
+            return None
+        if video is None and len(self.videos) == 1:
+            return self.videos[0]
+        if video is None or (name := self.name_for(video)) is None:
+            raise KcfError(
+                f"{self.path} has no row for {video or 'this video'}; its video column"
+                f" holds names such as {self.videos[0]!r}."
+            )
+        return name
 
     def _numbered(self, video: PurePath | None) -> Iterator[tuple[int, Entry]]:
         """Yield a video's rows with their frames. Without the column, each id's count from 0."""
+        if self._contents.doubt:
+            raise KcfError(f"{self.path}: {self._contents.doubt}")
         counts: Counter[str] = Counter()
         for entry in self._entries[self._required_name(video)]:
-            if entry.frame is None and "frame" in self.table.header:
-                raise self.table.error(entry.line, "frame is empty; number every row.")
-            yield counts[entry.id] if entry.frame is None else entry.frame, entry
-            counts[entry.id] += 1
+            if entry.box.w < 0 or entry.box.h < 0:
+                self._check_absent(entry)
+            if entry.frame is not None:
+                yield entry.frame, entry
+            elif self.has_frames:
+                raise self._error(entry, "frame is empty; number every row.")
+            else:
+                yield (self.first_frame or 0) + counts[entry.id], entry
+                counts[entry.id] += 1
+
+    def _check_absent(self, entry: Entry) -> None:
+        """Some benchmarks write -1,-1,-1,-1 for a hidden target. Other such boxes are faults."""
+        if entry.status != "lost" and not self._contents.is_bare and max(entry.box) > 0:
+            raise self._error(
+                entry, f"the box {entry.box} ends before it begins; check the header."
+            )
 
     def _add(self, track: Track, frame: int, entry: Entry) -> None:
         if frame in track:
             target = f"id {entry.id}" if entry.id else "the target"
-            raise self.table.error(
-                entry.line,
-                f"{target} has a box for frame {frame} on line {track[frame].line} too; give each"
+            raise self._error(
+                entry,
+                f"{target} has a box for frame {frame} on {track[frame].where} too; give each"
                 " target its own id, and each correction its own frame.",
             )
         track[frame] = entry
+
+    def _error(self, entry: Entry, cause: str) -> KcfError:
+        return KcfError(f"{self.path}, {entry.where}: {cause}")
 
     @cached_property
     def _names(self) -> dict[tuple[str, ...], str]:
@@ -132,25 +127,14 @@ class BoxFile:
 
 
 class MarkFile(BoxFile):
-    """The boxes that start and correct tracks. A row with no frame applies at frame `start`.
+    """The boxes that start and correct tracks. A row with no frame applies at frame `start`."""
 
-    Attributes:
-        notes: What the user should know of the parts that go unused.
-    """
-
-    def __init__(self, table: Table, start: int) -> None:
-        super().__init__(table)
-        self._start = start
-        self.notes: list[str] = []
-        if not table.header and len(table.rows) > 1:
-            self.notes.append(
-                f"{table.path}: only its first row is used, as the starting box. For several"
-                " targets, put the header x,y,w,h above them."
-            )
-            del self._entries[None][1:]
-        if ignored := [name for name in table.header if name and name not in COLUMNS]:
-            self.notes.append(f"{table.path}: ignoring the columns {', '.join(ignored)}.")
-        self._marks = {name: tuple(self._marks_in(rows)) for name, rows in self._entries.items()}
+    def __init__(self, path: Path, contents: Table | Annotations, start: int) -> None:
+        super().__init__(path, contents)
+        self._start = self.first_frame or start
+        if self._contents.is_bare:
+            self._keep_first_rows()
+        self._marks = {name: self._marks_in(rows) for name, rows in self._entries.items()}
 
     def marks(self, name: str | None = None) -> tuple[Mark, ...]:
         """Return the marks under a name in the `video` column, or all if there is no column."""
@@ -160,44 +144,56 @@ class MarkFile(BoxFile):
         """Return a video's marks, or raise KcfError if it has none."""
         marks = self.marks(self._required_name(video))
         if all(mark.status == "lost" for mark in marks):
-            raise KcfError(f"{self.table.path}: every box is marked lost; give one to start from.")
+            raise KcfError(f"{self.path}: every box is marked lost; give one to start from.")
         return marks
 
-    def _marks_in(self, entries: list[Entry]) -> Iterator[Mark]:
-        is_one_target = "frame" in self.table.header
+    def _keep_first_rows(self) -> None:
+        firsts: dict[str, Entry] = {}
+        for entry in self._entries[None]:
+            firsts.setdefault(entry.id, entry._replace(status="tracked"))
+        if len(firsts) < len(self._entries[None]) and not self.path.is_dir():
+            self.notes.append(
+                "only its first row is used, as the starting box. For several targets, put the"
+                " header x,y,w,h above them."
+            )
+        self._entries[None] = list(firsts.values())
+
+    def _marks_in(self, entries: list[Entry]) -> tuple[Mark, ...]:
+        has_ids = any(entry.id for entry in entries)
         tracks: dict[str, Track] = {}
         for entry in entries:
-            if entry.lost and entry.frame is None:
+            if entry.status == "lost" and entry.frame is None:
                 continue
-            if not entry.id and "id" in self.table.header and len(entries) > 1:
-                raise self.table.error(entry.line, "id is empty; name the target on every row.")
-            id = entry.id or ("1" if is_one_target else str(len(tracks) + 1))
+            if has_ids and not entry.id:
+                raise self._error(entry, "id is empty; name the target on every row.")
+            id = entry.id or ("1" if self.has_frames else str(len(tracks) + 1))
             frame = self._start if entry.frame is None else entry.frame
             self._add(tracks.setdefault(id, {}), frame, entry)
-        for id, track in tracks.items():
-            boxed = sorted(frame for frame, entry in track.items() if entry.has_box)
-            for frame, entry in track.items():
-                is_absent = not _is_finite(entry.box) or not any(entry.box[2:])
-                if entry.has_box:
-                    yield Mark(id, frame, entry.box, entry.status)
-                elif not (entry.lost or (is_absent and entry.frame is not None)):
-                    try:
-                        Box.checked(entry.box)
-                    except OptionError as error:
-                        raise self.table.error(entry.line, str(error)) from None
-                elif boxed:
-                    after = bisect(boxed, frame)
-                    nearest = min(
-                        boxed[max(after - 1, 0) : after + 1], key=lambda n: abs(n - frame)
-                    )
-                    yield Mark(id, frame, track[nearest].box, "lost")
+        return tuple(mark for id, track in tracks.items() for mark in self._keyframes(id, track))
+
+    def _keyframes(self, id: str, track: Track) -> Iterator[Mark]:
+        """A frame with no box ends the track, and borrows the nearest box to report."""
+        boxed = sorted(frame for frame, entry in track.items() if entry.has_box)
+        for frame, entry in track.items():
+            if entry.has_box:
+                yield Mark(id, frame, entry.box, entry.status)
+                continue
+            is_blank = not is_finite(entry.box) or not any(entry.box[2:]) or max(entry.box) < 0
+            if entry.status != "lost" and (entry.frame is None or not is_blank):
+                try:
+                    Box.checked(entry.box)
+                except OptionError as error:
+                    raise self._error(entry, str(error)) from None
+            if boxed:
+                after = bisect(boxed, frame)
+                nearest = min(boxed[max(after - 1, 0) : after + 1], key=lambda n: abs(n - frame))
+                yield Mark(id, frame, track[nearest].box, "lost")
 
 
 def read_marks(path: Path, start: int = 0, level: int = logging.INFO) -> MarkFile:
     """Read the boxes to track from, and log at `level` what goes unused."""
-    file = MarkFile(read_table(path, COLUMNS), start)
-    for note in file.notes:
-        log.log(level, "%s", note)
+    file = MarkFile(path, open_boxes(path), start)
+    file.log_notes(level)
     return file
 
 
@@ -208,63 +204,6 @@ def marks_at(frame: int, boxes: Iterable[Box]) -> tuple[Mark, ...]:
 
 def read_boxes(path: Path) -> BoxFile:
     """Read a file with a box for each frame: a tracker's output, or the truth."""
-    return BoxFile(read_table(path, COLUMNS))
-
-
-def box_columns(table: Table) -> tuple[str, ...] | None:
-    """Return the four columns of the header that hold a box, if it has them."""
-    return next((names for names in BY_SIZE + BY_CORNERS if set(names) <= set(table.header)), None)
-
-
-def _named_entries(table: Table) -> Iterator[Entry]:
-    names = box_columns(table)
-    if names is None:
-        raise table.error(
-            table.header_line,
-            "the header names no box; use x,y,w,h or left,top,width,height or x1,y1,x2,y2.",
-        )
-    for row in table.rows:
-        box = NO_BOX
-        if any(table.text(row, name) for name in names):
-            x, y, w, h = (table.number(row, name, finite=False) for name in names)
-            box = Box(x, y, w, h) if names in BY_SIZE else Box(x, y, w - x, h - y)
-        frame = table.integer(row, "frame") if table.text(row, "frame") else None
-        if frame is not None and frame < 0:
-            raise table.error(row.line, f"frame is {frame}; frames count from 0.")
-        id, status = unguarded(table.text(row, "id")), table.text(row, "status")
-        yield Entry(
-            row.line, _video(table, row), id, frame, box, STATUSES.get(status.lower(), "tracked")
-        )
-
-
-def _video(table: Table, row: Row) -> str | None:
-    if "video" not in table.header:
-        return None
-    name = PurePath(table.text(row, "video").replace("\\", "/"))
-    if not name.parts:
-        raise table.error(row.line, "video is empty; name the video on every row.")
-    return name.as_posix()
-
-
-def _bare_entries(table: Table) -> Iterator[Entry]:
-    for row in table.rows:
-        if len(row.cells) not in (4, 8):
-            raise table.error(
-                row.line,
-                f"a row without a header holds x,y,w,h or a polygon's 8 numbers, and this one has"
-                f" {len(row.cells)} cells. For other layouts, add a header such as"
-                " frame,id,x,y,w,h.",
-            )
-        values = [table.number(row, column, finite=False) for column in range(len(row.cells))]
-        box = Box(*values) if len(values) == 4 else _enclosing(values[::2], values[1::2])
-        yield Entry(row.line, None, "", None, box, "tracked")
-
-
-def _enclosing(xs: list[float], ys: list[float]) -> Box:
-    if not _is_finite(xs + ys):
-        return NO_BOX
-    return Box(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
-
-
-def _is_finite(values: Iterable[float]) -> bool:
-    return all(map(math.isfinite, values))
+    file = BoxFile(path, open_boxes(path))
+    file.log_notes()
+    return file

@@ -9,6 +9,7 @@ import io
 import math
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -84,26 +85,61 @@ class Table:
             raise self.error(row.line, f"{name} is {value:g}; give a whole number.")
         return int(value)
 
+    def column(self, column: str | int) -> list[str]:
+        """`text` for every row."""
+        if isinstance(column, str):
+            if column not in self.header:
+                return [""] * len(self.rows)
+            column = self.header.index(column)
+        return [cells[column] if column < len(cells) else "" for _, cells in self.rows]
+
+    def numbers(self, column: str | int) -> list[float]:
+        """`number` for every row, with NaN for an empty cell."""
+        cells = self.column(column)
+        if "." in self._decimal_marks and "_" not in "".join(cells):  # Python reads 1_0 as 10.
+            with suppress(ValueError):
+                return [float(cell) if cell else math.nan for cell in cells]
+        return [
+            self.number(row, column, finite=False) if cell else math.nan
+            for row, cell in zip(self.rows, cells, strict=True)
+        ]
+
+    def integers(self, column: str | int) -> list[int | None]:
+        """`integer` for every row, with None for an empty cell."""
+        return [
+            int(value) if value.is_integer() else self.integer(row, column) if cell else None
+            for row, cell, value in zip(
+                self.rows, self.column(column), self.numbers(column), strict=True
+            )
+        ]
+
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """The marks that some cell uses for decimals beyond doubt, or else the separator's own."""
         certain = {
             mark
-            for row in self.rows
-            for cell in row.cells
             for mark in ".,"
-            if mark in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell)
+            if any(
+                mark in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell)
+                for row in self.rows
+                for cell in row.cells
+            )
         }
         return certain or {"," if self.separator == ";" else "."}
 
 
 def read_table(path: Path, columns: Collection[str] = ()) -> Table:
-    """Read a table whose header, if it has one, uses some of the lower-case names in `columns`.
+    """Read the table in a file, as `parse_table` does."""
+    return parse_table(read_text(path), path, columns)
+
+
+def parse_table(text: str, path: Path, columns: Collection[str] = ()) -> Table:
+    """Split a table whose header, if it has one, uses some of the lower-case names in `columns`.
 
     A row of other names directly above numbers is a header too, so that the caller can refuse it
     rather than guess what its columns mean.
     """
-    text = read_text(path).removeprefix("# ")  # numpy.savetxt puts that before a header
+    text = text.removeprefix("# ")  # numpy.savetxt puts that before a header
     lines = (line for line in io.StringIO(text) if _TWO_CELLS.search(line))
     telling = "".join(islice(lines, SAMPLE_ROWS))
     separator = max(SEPARATORS, key=lambda separator: _fit(telling, separator, columns))
@@ -188,7 +224,7 @@ def _fit(text: str, separator: str, columns: Collection[str]) -> tuple[int, int,
 
 
 def _names(row: Row) -> tuple[str, ...]:
-    return tuple(cell.lower() for cell in row.cells)
+    return tuple(cell.lower().strip("<>") for cell in row.cells)  # MOTChallenge writes <frame>
 
 
 def _known_names(row: Row, columns: Collection[str]) -> int:

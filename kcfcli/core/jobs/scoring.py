@@ -1,171 +1,194 @@
-"""`kcf score`: pairing tracks with their truth, file by file and frame by frame."""
+"""`kcf score`: a file of tracks against its truth, target by target and frame by frame."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
-from pathlib import Path, PurePath
+from collections import Counter
+from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.formats.boxes import NO_BOX, Track, read_boxes
-from kcfcli.core.tracking.scores import Scores, score
-from kcfcli.core.video.names import VIDEO_SUFFIXES
+import numpy as np
 
-# Endings of file names, the telling ones first.
-BOX_ENDINGS = ((".boxes.csv", ".boxes.txt"), (".csv", ".txt"))
-TRUTH_ENDINGS = (
-    (".truth.txt", ".truth.csv", "/groundtruth_rect.txt", "/groundtruth.txt"),
-    (".txt", ".csv"),
-)
+from kcfcli.core.errors import KcfError
+from kcfcli.core.formats import benchmarks
+from kcfcli.core.formats.annotations.entry import NO_BOX
+from kcfcli.core.formats.boxes import BoxFile, Track, read_boxes
+from kcfcli.core.jobs.pairing import Pair
+from kcfcli.core.tracking.box import Box
+from kcfcli.core.tracking.scores import Scores, overlaps, score
+
+HIT = 0.5  # the least overlap at which a box is on a target, for identity F1
 
 log = logging.getLogger(__name__)
 
 
-class Pair(NamedTuple):
-    name: str
-    boxes: Path
-    truth: Path
+class Identity(NamedTuple):
+    """The counts behind identity F1 (Ristani et al., 2016)."""
+
+    hits: int
+    reported: int
+    present: int
+
+    @property
+    def f1(self) -> float:
+        """2 IDTP / (2 IDTP + IDFP + IDFN)."""
+        return 2 * self.hits / max(self.reported + self.present, 1)
 
 
-class _Match(NamedTuple):
-    """A result's truth.
+class Scored(NamedTuple):
+    """A pair's figures for each target, and the counts over all its tracks and true targets."""
 
-    Attributes:
-        shared: How many last parts their paths have in common.
-        spare: How many folders one of them has beyond those, within its tree.
-    """
-
-    shared: int
-    spare: int
-    truth: Path
+    targets: dict[str, tuple[Scores, Identity]]
+    whole: Identity
+    has_several: bool
 
 
-def pair_files(boxes: Path, truth: Path) -> list[Pair]:
-    """Pair two files, or each result in a folder with the truth whose path ends most like its."""
-    if boxes.is_dir() and truth.is_file():
-        raise OptionError(f"{boxes} is a folder and {truth} a file; give a folder of truth too.")
-    if not truth.is_dir():
-        return [Pair(boxes.name, boxes, truth)]
-    results = _sequences(boxes, BOX_ENDINGS[0]) or _sequences(boxes, BOX_ENDINGS[1])
-    if not results:
-        raise KcfError(f"{boxes} is not a .csv or .txt box file, or a folder with one; give one.")
-    candidates: dict[str, list[tuple[int, PurePath, Path]]] = {}
-    for rank, endings in enumerate(TRUTH_ENDINGS):
-        for sequence, path in _sequences(truth, endings):
-            candidates.setdefault(sequence.name, []).append((rank, sequence, path))
-
-    pairs, unpaired = [], []
-    root = boxes.resolve() if boxes.is_dir() else boxes.parent.resolve()
-    roots = (root, truth.resolve())
-    matches = [_best_truth(*each, candidates.get(each[0].name, []), roots) for each in results]
-    # a/clip's truth isn't for b/clip too, which has none of its own.
-    closest = {match.truth: match.shared for match in sorted(filter(None, matches))}
-    # Nor is clip's truth for b/clip, where other pairs show that the trees line up more closely.
-    spare = min((match.spare for match in matches if match), default=0)
-    for (sequence, path), match in zip(results, matches, strict=True):
-        if match and (match.shared, match.spare) == (closest[match.truth], spare):
-            pairs.append(Pair(sequence.relative_to(root).as_posix(), path, match.truth))
-        else:
-            unpaired.append(path)
-    if not pairs:
-        name = results[0][0].name
-        raise KcfError(
-            f"{truth} has no truth for {unpaired[0]}; name it {name}.truth.txt, {name}.txt or"
-            f" {name}/groundtruth_rect.txt, under the same subfolders."
-        )
-    if unpaired:
-        log.warning("%d results have no truth, such as %s.", len(unpaired), unpaired[0])
-    used = {pair.truth for pair in pairs}
-    unused = [path for _, path in _sequences(truth, TRUTH_ENDINGS[0]) if path not in used]
-    if unused and boxes.is_dir():
-        log.warning("%d true tracks have no result, such as %s.", len(unused), unused[0])
-    return pairs
-
-
-def score_pair(pair: Pair, id: str | None = None) -> Iterator[tuple[str, Scores]]:
-    """Yield a name and scores for each target. Several targets are paired by their ids."""
-    tracks, truths = read_boxes(pair.boxes).tracks(), read_boxes(pair.truth).tracks()
+def score_pair(pair: Pair, id: str | None = None) -> Scored:
+    """Score each target of a result, or the one with `id`."""
+    boxes, truth = read_boxes(pair.boxes), read_boxes(pair.truth)
+    tracks, truths = boxes.tracks(), truth.tracks()
     if id is not None:
         if id not in tracks:
             raise KcfError(f"{pair.boxes} has no id {id}; its first is {next(iter(tracks))}.")
         tracks = {id: tracks[id]}
-    if len(tracks) == len(truths) == 1:
-        truths = dict(zip(tracks, truths.values(), strict=True))
-    if missing := [id for id in tracks if id not in truths]:
-        raise KcfError(
-            f"{pair.truth} has no target with id {missing[0]}, as {pair.boxes} has; choose one"
-            " target with --id, or give the truth the same ids."
+        truths = {id: truths[id]} if id in truths else truths
+    try:
+        if not (boxes.has_frames and truth.has_frames):
+            tracks = {id: _lined_up(track, boxes, truth, truths) for id, track in tracks.items()}
+        return _score_tracks(pair.name, tracks, truths)
+    except KcfError as error:
+        raise KcfError(f"{pair.boxes} against {pair.truth}: {error}") from None
+
+
+def table_of(pairs: Sequence[Scored]) -> list[tuple[str, int, list[float]]]:
+    """Return each target's name, frames and figures, and for several a last row named mean.
+
+    As in OTB, a mean is over the tracks. As in MOTChallenge, identity F1 is over all boxes.
+    """
+    rows = [(name, *figures) for pair in pairs for name, figures in pair.targets.items()]
+    has_several = any(pair.has_several for pair in pairs)
+    if len(rows) > 1 or has_several:
+        frames, *figures = zip(*(scores for _, scores, _ in rows), strict=True)
+        whole = Identity(*map(sum, zip(*(pair.whole for pair in pairs), strict=True)))
+        rows.append(("mean", Scores(sum(frames), *map(fmean, figures)), whole))
+    return [
+        (name, scores.frames, [*scores[1:], identity.f1] if has_several else [*scores[1:]])
+        for name, scores, identity in rows
+    ]
+
+
+def _lined_up(track: Track, boxes: BoxFile, truth: BoxFile, truths: dict[str, Track]) -> Track:
+    """Return a track under the truth's frame numbers, where one of the files has none."""
+    true = sorted(set().union(*truths.values()))
+    rows = [track[frame] for frame in sorted(track)]
+    is_benchmark = truth.path.is_dir() or benchmarks.is_truth(truth.path.name)
+    if is_benchmark and len(true) == 1 < len(rows):
+        raise KcfError("the truth is a starting box alone, as in a benchmark's test set.")
+    is_unbroken = max(track) - min(track) + 1 == len(rows)
+    if is_unbroken and len(rows) == len(true) and not (boxes.has_frames and truth.first_frame):
+        # Rows without numbers may begin at any frame, as those of a track from -S 299 do.
+        return dict(zip(true, rows, strict=True))
+    if truth.first_frame is not None and (boxes.has_frames or max(track) >= true[-1]):
+        return {frame: row for frame, row in track.items() if true[0] <= frame <= true[-1]} or track
+    if boxes.has_frames and max(track) <= true[-1]:
+        return track
+    raise KcfError(
+        f"the track has {len(rows)} rows and the truth {len(true)}; track the frames that the"
+        " truth covers (-S, -E), or give both files a frame column."
+    )
+
+
+def _score_tracks(name: str, tracks: dict[str, Track], truths: dict[str, Track]) -> Scored:
+    reported = {id: _present(track) for id, track in tracks.items()}
+    present = {id: _present(track) for id, track in truths.items()}
+    labelled = {frame for track in truths.values() for frame in track}
+    if not any(frame + 1 in labelled for frame in labelled):
+        # A truth for every nth frame says nothing of the boxes in between.
+        for found in reported.values():
+            for frame in found.keys() - labelled:
+                del found[frame]
+    hits = _hits(reported, present)
+    matched = _best_matching(hits)
+    partners = _partners(name, list(tracks), list(truths), matched)
+    if len(partners) < len(truths):
+        log.warning(
+            "%s has no track for %d of the %d true targets; idf1 counts them as missed.",
+            *(name, len(truths) - len(partners), len(truths)),
         )
-    for id, track in tracks.items():
-        name = pair.name if len(tracks) == 1 else f"{pair.name}:{id}"
-        try:
-            yield name, _score_track(name, track, truths[id])
-        except KcfError as error:
-            raise KcfError(f"{pair.boxes} against {pair.truth}: {error}") from None
+    targets = {}
+    for id, true_id in partners.items():
+        shown = name if len(tracks) == 1 else f"{name}:{id}"
+        if present[true_id] or len(partners) == 1:
+            identity = Identity(hits[id, true_id], len(reported[id]), len(present[true_id]))
+            targets[shown] = _score_track(shown, tracks[id], truths[true_id]), identity
+    if not targets:
+        raise KcfError("no track lies on a true target; give both files the same ids.")
+    counts = (sum(map(len, boxes.values())) for boxes in (reported, present))
+    whole = Identity(sum(hits[pair] for pair in matched.items()), *counts)
+    return Scored(targets, whole, len(truths) > 1)
 
 
-def mean_of(scores: Sequence[Scores]) -> Scores:
-    """Return the total of the frames and, as in OTB, each figure's mean over the tracks."""
-    frames, *figures = zip(*scores, strict=True)
-    return Scores(sum(frames), *map(fmean, figures))
+def _partners(
+    name: str, ids: list[str], true_ids: list[str], matched: dict[str, str]
+) -> dict[str, str]:
+    """Return each track's true target: the one of the same id, or else the one that it follows."""
+    if len(ids) == len(true_ids) == 1:
+        return {ids[0]: true_ids[0]}
+    if len(true_ids) == 1:
+        raise KcfError("the truth has one target and the result several; choose one with --id.")
+    if set(ids) <= set(true_ids):
+        if other := next((id for id in ids if matched.get(id, id) != id), None):
+            log.warning(
+                "%s: id %s mostly follows the truth's id %s, which only the mean idf1 allows for.",
+                *(name, other, matched[other]),
+            )
+        return {id: id for id in ids}
+    log.info("%s: its ids aren't the truth's, so tracks are paired by their overlap.", name)
+    return {id: matched[id] for id in ids if id in matched}
+
+
+def _present(track: Track) -> dict[int, Box]:
+    return {frame: entry.box for frame, entry in track.items() if entry.is_present}
+
+
+def _hits(
+    reported: dict[str, dict[int, Box]], present: dict[str, dict[int, Box]]
+) -> Counter[tuple[str, str]]:
+    """Count the frames in which each track is on each true target."""
+    frames: dict[int, tuple[dict[str, Box], dict[str, Box]]] = {}
+    for side, tracks in enumerate((reported, present)):
+        for id, boxes in tracks.items():
+            for frame, box in boxes.items():
+                frames.setdefault(frame, ({}, {}))[side][id] = box
+    hits: Counter[tuple[str, str]] = Counter()
+    for ours, true in frames.values():
+        if ours and true:
+            ids, true_ids = list(ours), list(true)
+            rows, columns = np.indices((len(ids), len(true_ids))).reshape(2, -1)
+            pairs = np.array([*ours.values()])[rows], np.array([*true.values()])[columns]
+            on = overlaps(*pairs) >= HIT
+            hits.update((ids[i], true_ids[j]) for i, j in zip(rows[on], columns[on], strict=True))
+    return hits
+
+
+def _best_matching(hits: Counter[tuple[str, str]]) -> dict[str, str]:
+    """Give each track at most one true target, and each of those one track, for the most hits."""
+    if len(hits) < 2:
+        return dict(hits.keys())
+    from scipy.optimize import linear_sum_assignment
+
+    ids, true_ids = (list(dict.fromkeys(side)) for side in zip(*hits, strict=True))
+    gains = [[hits[id, true_id] + 1e-6 * (id == true_id) for true_id in true_ids] for id in ids]
+    best = zip(*linear_sum_assignment(gains, maximize=True), strict=True)
+    return {ids[i]: true_ids[j] for i, j in best if hits[ids[i], true_ids[j]]}
 
 
 def _score_track(name: str, track: Track, truth: Track) -> Scores:
     """Lost rows count with their best guess, and a frame missing within the track is a miss."""
     first, last = min(track), max(track)
-    if not (_is_numbered(track) and _is_numbered(truth)) and len(track) == len(truth):
-        # Rows without numbers may begin at any frame, as the truth of OTB's David does.
-        return score(*([boxes[frame].box for frame in sorted(boxes)] for boxes in (track, truth)))
-    if not _is_numbered(track) or (not _is_numbered(truth) and last >= len(truth)):
-        raise KcfError(
-            f"the track has {len(track)} rows and the truth {len(truth)}; track the frames that"
-            " the truth covers (-S, -E), or give both files a frame column."
-        )
     frames = [frame for frame in truth if first <= frame <= last]
     if len(frames) < len(truth):
         log.warning("%s covers only %d of the truth's %d frames.", name, len(frames), len(truth))
     return score(
         [track[frame].box if frame in track else NO_BOX for frame in frames],
-        [NO_BOX if truth[frame].lost else truth[frame].box for frame in frames],
+        [truth[frame].box if truth[frame].is_present else NO_BOX for frame in frames],
     )
-
-
-def _is_numbered(track: Track) -> bool:
-    return next(iter(track.values())).frame is not None
-
-
-def _sequences(place: Path, endings: tuple[str, ...]) -> list[tuple[PurePath, Path]]:
-    """Return each file with one of the endings, after its full path without that or a video's."""
-    root = place if place.is_dir() else place.parent
-    found = []
-    for path in sorted(place.rglob("*")) if place.is_dir() else [place]:
-        full = (root.resolve() / path.relative_to(root)).as_posix()
-        ending = next(filter(full.lower().endswith, endings), None)
-        if ending and not path.name.startswith(".") and path.is_file():
-            sequence = PurePath(full[: -len(ending)])
-            if sequence.suffix.lower() in VIDEO_SUFFIXES:
-                sequence = sequence.with_suffix("")
-            found.append((sequence, path))
-    return found
-
-
-def _best_truth(
-    sequence: PurePath,
-    result: Path,
-    candidates: list[tuple[int, PurePath, Path]],
-    roots: tuple[Path, Path],
-) -> _Match | None:
-    """Return a result's truth. Below their `roots`, one's path must be the end of the other's."""
-    ranked = []
-    for rank, other, path in candidates:
-        parts = zip(reversed(sequence.parts), reversed(other.parts), strict=False)
-        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], parts))
-        depths = len(sequence.parts) - len(roots[0].parts), len(other.parts) - len(roots[1].parts)
-        if shared >= min(depths) and not path.samefile(result):
-            ranked.append(((rank, -shared), _Match(shared, max(max(depths) - shared, 0), path)))
-    ranked.sort()
-    if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-        first, second = (match.truth for _, match in ranked[:2])
-        raise KcfError(f"{result} could go with {first} or {second}; name one of them.")
-    return ranked[0][1] if ranked else None

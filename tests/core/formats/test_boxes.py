@@ -44,6 +44,13 @@ def written(kind, frames):
         "10.5\t20\t30\t40\r\n1\t2\t3\t4\r\n",
         "  10.5   20 30 40\n",
         "10,5;20;30;40\n",
+        "4,1,11.5,21,30,40,0.9,-1,-1,-1\n",
+        "4 1 11.5 21 30 40 1 1 0.5\n5 1 9 9 9 9 0 7 1\n",
+        "4,-1,11.5,21,30,40,0.9\n",
+        "4,1,11.5,21,30,40,1,2\n",
+        "<frame>,<id>,<bb_left>,<bb_top>,<bb_width>,<bb_height>\n4,1,11.5,21,30,40\n",
+        "frame,id,x,y,w,h,conf,class,vis\n4,1,11.5,21,30,40,1,1,1\n",
+        "Track ID,Frame #,xtl,ytl,xbr,ybr,angle,filename\n1,3,10.5,20,40.5,60,0,3.jpg\n",
         "10.5,20,40.5,25,35,60,12,50\n",
         "\ufeffX,Y,W,H\r\n\r\n10.5,20,30,40\r\n,,,\r\n",
         "My targets\n\nleft;top;width;height\n10,5;20;30;40\n",
@@ -97,6 +104,18 @@ def test_ground_truth_gives_its_first_row_and_says_so(saved, caplog):
         ("x,y,w,h\n", "holds no box"),
         ("1,2,3\n", "line 1: .* has 3 cells"),
         ("1,2,3,4\n1,1,10,20,30,40,1,-1,-1,-1\n", "line 2: .* has 10 cells"),
+        ("0,1,10,20,30,40,1,-1,-1,-1\n", "line 1: frame is 0, but MOTChallenge"),
+        ("1,1,10,20,30,40\n", "add a header .* count from 0"),
+        ("0 2 Car 0 0 -1.5 10 20 30 40 1 1 1 1 1 1 1\n", "KITTI"),
+        ("0 .1 .1 .2 .1 .2 .2 .1 .2\n", "YOLO text with polygons"),
+        ('<?xml version="1.0"?>\n<sequence name="a">\n</sequence>', "is XML"),
+        ('{"shapes": []}', "is JSON"),
+        ("time,x,y,w,h\n0.5,1,1,5,5\n", "column time seems to say when"),
+        ("image,x,y,w,h\n7.png,1,1,5,5\n", "column image seems to say when"),
+        ("frame_id,frame_no,x,y,w,h\n1,2,1,1,5,5\n", "both frame_id and frame_no"),
+        ("x,y,w,h,angle\n1,1,5,5,30\n", "turns the boxes"),
+        ("x,y,w,h,status\n1,1,5,5,deleted\n", "line 2: status is 'deleted'"),
+        ("x,y,w,h,visible\n1,1,5,5,partly\n", "line 2: visible is 'partly'"),
         ("cx,cy,w,h\n1,2,3,4\n", "line 1: the header names no box"),
         ("x,y,w,h\n1,2,wide,4\n", "line 2: w is 'wide'"),
         ("x,y,w,h\n1,2,3\n", "line 2: h is empty"),
@@ -153,6 +172,8 @@ def test_any_id_comes_back_and_is_no_formula(saved, id):
     [
         "0\n1 10 19.5 40 59.5 0.9\n",
         "people\n\n7\t\r\n7\t10\t19.5\t40\t59.5\t0.9\t\r\n",
+        "1\n2 10 19.5 40 59.5 0.9\n",
+        "2,1,11.5,21,30,40,0.9,-1,-1,-1\n",
         "0;;;;;\n1;10;19,5;40;59,5;0,9\n",
         "frame,left,top,right,bottom,confidence\n0\n1,10,19.5,40,59.5,0.9\n",
         "frame,time,id,x,y,w,h,score,status\n0,,1,1,1,5,5,0,lost\n1,,1,10.5,20,30,40,1,tracked\n",
@@ -184,6 +205,11 @@ def test_an_incomplete_person_is_dropped_with_a_warning(saved, caplog):
         ("", "not a person-box file"),
         ("10,20,30,40\n11,20,30,40\n", "not a person-box file"),
         ("x,y,w,h\n10,20,30,40\n", "not a person-box file"),
+        ("0\n0\n1\n0\n", "not a person-box file"),
+        ("0\n1\nsee 10 10 20 20 1\n", "not a person-box file"),
+        ('{"bbox": [\n1,\n2,\n3,\n4\n]}', "JSON"),
+        ("frame,id,cx,cy,w,h\n0,1,5,5,9,9\n", "names no box"),
+        ("0 0.1 0.1 0.5 0.5 0.9\n", "under a pixel"),
         ("0 50 50 20 20 1\n", "line 1: a box ends before"),
         ("0\n1 5 5 x 20 1\n", "line 2: value 4"),
     ],
@@ -191,6 +217,63 @@ def test_an_incomplete_person_is_dropped_with_a_warning(saved, caplog):
 def test_other_files_are_not_taken_for_people(saved, text, cause):
     with pytest.raises(KcfError, match=cause):
         read_people(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("labels", "frames"),
+    [
+        ([2, 3], [2, 3]),
+        ([0, 3], [0, 3]),
+        ([3, 1, 1], [1, 1, 3]),
+        ([2, 4], [1, 3]),  # The video has no frame 4, so these count from 1.
+        ([300, 301, 302, 303], [0, 1, 2, 3]),
+    ],
+)
+def test_labels_that_start_late_or_skip_are_never_shifted_silently(saved, caplog, labels, frames):
+    path = saved("".join(f"{label} 1 1 5 5 1\n" for label in labels))
+    by_frame = read_people(path, count=lambda: 4).by_frame
+    assert sorted(frame for frame, boxes in by_frame.items() for _ in boxes) == frames
+    assert "taken for frame" in caplog.text
+
+
+def test_labels_that_fit_no_reading_are_refused(saved):
+    with pytest.raises(KcfError, match="numbered 7 to 9"):
+        read_people(saved("7 1 1 5 5 1\n9 1 1 5 5 1\n"), count=lambda: 4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "frame_id,x,y,w,h\n5,10.5,20,30,40\n",
+        "frame,x,y,w,h,outside\n4,1,1,5,5,1\n5,10.5,20,30,40,0\n",
+        "frame,x,y,w,h,Visible\n4,1,1,5,5,FALSE\n5,10.5,20,30,40,0.3\n",
+        "clip,frame,x,y,w,h\na.mp4,5,10.5,20,30,40\nb.mp4,4,1,1,5,5\n",
+    ],
+)
+def test_columns_that_change_the_meaning_are_read(saved, text):
+    assert read_boxes(saved(text)).by_frame(Path("a.mp4")) == {5: [BOX]}
+
+
+def test_an_unknown_column_is_refused_if_it_may_hold_frames(saved, caplog):
+    with pytest.raises(KcfError, match="bild may hold frame numbers"):
+        read_boxes(saved("bild,x,y,w,h\n5,1,1,5,5\n6,1,1,5,5\n")).by_frame(None)
+    caplog.set_level(logging.INFO)
+    assert list(read_boxes(saved("row,x,y,w,h\n0,1,1,5,5\n1,1,1,5,5\n")).by_frame(None)) == [0, 1]
+    assert "ignoring the columns row" in caplog.text
+
+
+def test_our_own_mot_text_comes_back(saved):
+    content = written("mot", [{}, {"7": Result(BOX, 0.5, "interpolated")}])
+    assert read_marks(saved(content)).marks() == (Mark("7", 1, BOX),)
+
+
+def test_a_vot_mask_gives_the_box_around_its_pixels(saved):
+    # In a region of 4 x 3 at 10,20: ....  .##.  ..#.
+    (track,) = (
+        read_boxes(saved("m10,20,4,3,5,2,3,1,1\nm0,0,0,0,0\n0\nm1,2,2,2,0,4\n")).tracks().values()
+    )
+    present = {frame: entry.box for frame, entry in track.items() if entry.is_present}
+    assert present == {0: Box(11, 21, 2, 2), 3: Box(1, 2, 2, 2)}
 
 
 def test_a_person_line_is_clipped_and_read_back(saved):

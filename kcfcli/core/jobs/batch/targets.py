@@ -33,11 +33,11 @@ def _match_names(videos: Sequence[Video], file: MarkFile) -> dict[str, tuple[Mar
         name = file.name_for(PurePath(video.path))
         if name is not None and (other := matches.setdefault(name, video)) != video:
             raise KcfError(
-                f"{file.table.path}: {name!r} fits both {other.name} and {video.name}; give more"
+                f"{file.path}: {name!r} fits both {other.name} and {video.name}; give more"
                 " of its path."
             )
     if unmatched := [repr(name) for name in file.videos if name not in matches]:
         more = f" and {len(unmatched) - MOST_NAMED} more" if len(unmatched) > MOST_NAMED else ""
         names = ", ".join(unmatched[:MOST_NAMED]) + more
-        log.warning("%s: no video matches the rows for %s.", file.table.path, names)
+        log.warning("%s: no video matches the rows for %s.", file.path, names)
     return {video.name: file.marks(name) for name, video in matches.items()}
