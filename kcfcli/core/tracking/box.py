@@ -64,6 +64,7 @@ class Mark(NamedTuple):
     frame: int
     box: Box
     status: Status = "tracked"
+    label: str = ""  # the target's class, which trackers ignore
 
 
 class Result(NamedTuple):
