@@ -7,7 +7,7 @@ import os
 import pkgutil
 import signal
 import sys
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -43,10 +43,18 @@ class MessageHandler(logging.Handler):
             self._notes.add(record.getMessage())
         label = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         line = f"kcf: {label}{record.getMessage()}"
-        if "tqdm" in sys.modules:
-            sys.modules["tqdm"].tqdm.write(line, file=sys.stderr)
-        else:
-            print(line, file=sys.stderr)
+        try:
+            if "tqdm" in sys.modules:
+                sys.modules["tqdm"].tqdm.write(line, file=sys.stderr)
+            else:
+                print(line, file=sys.stderr)
+        except OSError:  # Nobody reads the messages, but the results are still wanted.
+            _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """Send a broken stream nowhere, since Python flushes it once more on its way out."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _note_debug(context: click.Context, _: click.Parameter, value: bool) -> None:
@@ -97,8 +105,7 @@ class Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit):
             raise
         except BrokenPipeError:
-            # Python flushes standard output once more on its way out.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard(sys.stdout)
             return None
         except (KeyboardInterrupt, click.Abort):
             log.info("interrupted")
@@ -139,6 +146,11 @@ def main() -> None:
     """Run `kcf` as a program."""
     for variable, value in LIBRARY_DEFAULTS.items():
         os.environ.setdefault(variable, value)
+    # A stream that the shell closed would hand its number to the first file that we open.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, errors="replace"))  # noqa: PTH123, SIM115
+            os.set_inheritable(getattr(sys, name).fileno(), True)
     # A scheduler's SIGTERM then removes partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

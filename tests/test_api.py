@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import kcfcli
@@ -70,6 +71,57 @@ def test_frames_in_one_reused_buffer_give_the_files_rows(clip):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(kcfcli.KcfError, match=cause):
         call()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: kcfcli.track(None, BOX),
+        lambda: kcfcli.track("a\0.mp4", BOX),
+        lambda: kcfcli.track(SCENE, None),
+        lambda: kcfcli.track(SCENE, {"a": "1234"}),
+        lambda: kcfcli.track(SCENE, (20, 20, 1e-30, 1e-30)),
+        lambda: kcfcli.track(SCENE, (20, 20, 10**400, 5)),
+        lambda: kcfcli.track(SCENE, BOX, start=1.5),
+        lambda: kcfcli.track(SCENE, BOX, threads="2"),
+        lambda: kcfcli.track(SCENE, BOX, metod="classic"),
+        lambda: kcfcli.track(SCENE, BOX, method="classic", padding="2"),
+        lambda: kcfcli.track(SCENE, BOX, method="classic", template_size=64.5),
+        lambda: kcfcli.trajectories(SCENE, length=True),
+        lambda: kcfcli.trajectories(SCENE, stabilize="no"),
+        lambda: kcfcli.trajectories(SCENE, fps=[5]),
+        lambda: kcfcli.trajectories(SCENE, inside=[BOX]),
+        lambda: kcfcli.trajectories(SCENE, people=np.ones((2, 4))),
+        lambda: kcfcli.trajectories(iter(SCENE), frame_count=-1),
+        lambda: kcfcli.Tracker(None, BOX),
+        lambda: kcfcli.Tracker(next(iter(SCENE)), BOX, speed=2),
+    ],
+)
+def test_a_wrong_argument_is_an_option_error(call):
+    with pytest.raises(kcfcli.OptionError):
+        call()
+
+
+def test_numpy_numbers_mean_what_plain_ones_do(clip):
+    plain = {"length": 5, "start": 1, "end": 9, "max_side": 96, "fps": 25.0, "stabilize": False}
+    numpy = {name: np.array(value)[()] for name, value in plain.items()} | {"end": np.float64(9)}
+    rows, expected = (np.vstack(list(kcfcli.trajectories(clip, **each))) for each in (numpy, plain))
+    np.testing.assert_array_equal(rows, expected)
+
+
+def test_a_dataframe_serves_as_a_box_file(clip, tmp_path):
+    keys = pd.DataFrame([(7.0, 2, *BOX, "=ball")], columns=[*["id", "frame"], *"xywh", "label"])
+    table = kcfcli.track(clip, keys.set_index("frame"))
+    assert table.iloc[0, :3].drop("time").tolist() == [2, 7]
+    assert set(table["label"]) == {"=ball"}
+    table.to_csv(tmp_path / "boxes.csv", index=False)
+    printed = box_table(run("track", clip, "--bbox-file", tmp_path / "boxes.csv").stdout)
+    assert set(printed["label"]) == {"'=ball"}
+    rows, expected = (
+        np.vstack(list(kcfcli.trajectories(clip, length=5, inside=boxes, people=boxes)))
+        for boxes in (table, tmp_path / "boxes.csv")
+    )
+    np.testing.assert_array_equal(rows, expected)
 
 
 def test_an_empty_result_is_explained(clip, caplog):

@@ -1,6 +1,7 @@
 import logging
 import os
 import signal
+import subprocess
 import sys
 from contextlib import suppress
 
@@ -41,6 +42,10 @@ def test_every_command_has_an_example(name):
         ("track v.mp4 -o other.MP4", "--render"),
         ("trajectories v.mp4 -o trails.png", "--render"),
         ("track v.mp4 -o boxes.json", "end it in .csv, .txt"),
+        ("track v.mp4 -o a.xml", "end it in .csv, .txt"),
+        ("trajectories v.mp4 -o v.bin", "end it in"),
+        ("trajectories v.mp4 --points p.xml.gz", "end it in"),
+        ("track v.mp4 -o labels/", "is a folder"),
         ("encode v.mp4 --codebook c.npz -o v.txt", "end it in .npy"),
         ("classify train d -o model.pkl", "end it in .npz"),
         ("classify crossval d -o -", "name a file"),
@@ -129,6 +134,28 @@ def test_a_closed_pipe_ends_the_command_quietly(clip):
         process.stdout.close()
         messages = [line for line in process.stderr if "Compiling" not in line]
     assert (process.returncode, messages) == (0, [])
+
+
+def test_files_are_finished_when_the_pipe_closes(clip, tmp_path):
+    points = tmp_path / "points.txt"
+    with start(
+        "trajectories", clip, "-E40", "--points", points, stderr=subprocess.STDOUT
+    ) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+    whole = run("trajectories", clip, "-E40").stdout
+    assert len(points.read_text().splitlines()) == len(whole.splitlines()) > 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@pytest.mark.parametrize(("closed", "status", "cause"), [(1, 1, "name a file with -o"), (2, 0, "")])
+def test_a_closed_standard_stream(tmp_path, closed, status, cause):
+    (boxes := tmp_path / "b.csv").write_text("x,y,w,h,note\n1,1,5,5,a\n")
+    process = start("score", boxes, boxes, preexec_fn=lambda: os.close(closed))
+    printed, messages = process.communicate()
+    assert process.returncode == status
+    assert cause in messages
+    assert "kcf:" not in printed
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +21,12 @@ Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 TEXT = (".csv", ".txt")
-DATA_ENDINGS = {*TEXT, ".gz", ".h5", ".json", ".mat", ".npy", ".npz", ".pkl", ".xlsx", ".zip"}
+DATA_ENDINGS = {
+    *TEXT, ".7z", ".arrow", ".bin", ".bz2", ".db", ".doc", ".docx", ".feather", ".gz", ".h5",
+    ".hdf5", ".htm", ".html", ".joblib", ".json", ".jsonl", ".mat", ".npy", ".npz", ".ods", ".onnx",
+    ".parquet", ".pdf", ".pickle", ".pkl", ".pt", ".pth", ".sqlite", ".svg", ".tar", ".tfrecord",
+    ".tgz", ".tsv", ".xls", ".xlsx", ".xml", ".xz", ".yaml", ".yml", ".zip", ".zst",
+}  # fmt: skip
 
 
 class Output(click.Path):
@@ -41,12 +47,22 @@ class Output(click.Path):
             if not self._stdout:
                 self.fail("this can't go to standard output; name a file.", param, ctx)
             return None
+        if str(value).endswith(("/", os.sep, "/.")):
+            self.fail(f"{value} is a folder, and this is one file; name it.", param, ctx)
+        if ending == ".gz" and ending in self._endings:
+            ending = Path(Path(value).stem).suffix.lower()  # what is in the gzipped file
         if ending in VIDEO_SUFFIXES | IMAGE_SUFFIXES:
             self.fail(f"{value} would hold data, and no picture; that takes --render.", param, ctx)
-        if ending in DATA_ENDINGS and ending not in self._endings:
+        if ending in DATA_ENDINGS and ending not in self._usable():
             usable = ", ".join(self._endings)
             self.fail(f"{value} can't be written as {ending}; end it in {usable}.", param, ctx)
         return super().convert(value, param, ctx)
+
+    def _usable(self) -> tuple[str, ...]:
+        """Arrays are binary, and as text they have tabs between their numbers."""
+        has_arrays = not {".npy", ".npz"}.isdisjoint(self._endings)
+        other = ".tsv" if ".txt" in self._endings else ".bin"
+        return (*self._endings, other) if has_arrays else self._endings
 
 
 class _BoxType(click.ParamType):
@@ -240,7 +256,8 @@ box_options = stacked(
         "--bbox-file",
         type=INPUT,
         metavar="FILE",
-        help="Boxes in a table (x,y,w,h and optionally video, id, frame), or OTB or VOT truth.",
+        help="A table of x,y,w,h and optionally video, id, frame and label; or boxes as OTB, VOT"
+        " or MOTChallenge give them.",
     ),
 )
 

@@ -5,14 +5,16 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from kcfcli.core.errors import KcfError, OptionError
 
 # The name of a file still being written. Only a killed process leaves one behind.
 PARTIAL_GLOB = ".kcf-*.part"
+
+_unfinished: set[Path] = set()  # the partial files of this process
 
 
 @contextmanager
@@ -27,8 +29,10 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         with direct_write(path) as file:
             yield file
         return
+    check_writable(path)
     target = Path(os.path.realpath(path))
     partial = target.with_name(PARTIAL_GLOB.replace("*", os.urandom(8).hex()))
+    _unfinished.add(partial)
     try:
         with _open(partial, "xb", path) as file:
             yield file
@@ -36,25 +40,39 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             if target.exists():
                 shutil.copymode(target, partial)
             partial.replace(target)
+    except BrokenPipeError as error:
+        raise KcfError(f"{path} was not written, because a pipe closed early.") from error
     finally:
+        _unfinished.remove(partial)
         with suppress(OSError):
             partial.unlink()
 
 
 def direct_write(path: Path) -> BinaryIO:
     """Open `path` itself, for rows that must be kept however the run ends."""
+    check_writable(path)
     return _open(path, "wb", path)
 
 
 @contextmanager
 def open_output(path: Path | None) -> Iterator[BinaryIO]:
     """Write `path` atomically, or standard output for None."""
-    if path is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    else:
+    if path is not None:
         with atomic_write(path) as file:
             yield file
+        return
+    if sys.__stdout__ is None:
+        raise KcfError("Standard output is closed; name a file with -o.")
+    stream = _StandardOutput()
+    yield cast(BinaryIO, stream)
+    stream.flush()
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a write-protected file, which renaming another over it would not respect."""
+    with _naming_errors(path):
+        if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+            raise KcfError(f"{path} is write-protected; allow writing to it, or name another file.")
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -69,6 +87,27 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         if os.path.realpath(output) in taken:
             raise OptionError(f"{output} is named for two outputs; give each its own file.")
         taken.add(os.path.realpath(output))
+        check_writable(output)
+
+
+class _StandardOutput(io.BufferedIOBase):
+    """A reader that stops early, as `head` does, ends the run only if no file is being written."""
+
+    def write(self, data: Any) -> int:
+        with self._outliving_reader():
+            sys.stdout.buffer.write(data)
+        return memoryview(data).nbytes
+
+    def flush(self) -> None:
+        with self._outliving_reader():
+            sys.stdout.buffer.flush()
+
+    def __del__(self) -> None:
+        """Standard output outlives this view of it."""
+
+    @staticmethod
+    def _outliving_reader() -> AbstractContextManager[None]:
+        return suppress(BrokenPipeError) if _unfinished else nullcontext()
 
 
 class _OutputFile(io.FileIO):

@@ -6,20 +6,33 @@ from typing import BinaryIO
 from kcfcli.core.formats.spreadsheet import csv_cell
 from kcfcli.core.tracking.box import Result
 
-CSV_COLUMNS = ("frame", "time", "id", "x", "y", "w", "h", "score", "status")
+
+def csv_columns(labels: Mapping[str, str]) -> list[str]:
+    """Return the header for targets with these classes."""
+    return ["frame", "time", "id", "x", "y", "w", "h", "score", "status"] + ["label"] * bool(labels)
 
 
 class BoxWriter:
-    """Writes each frame's results. `ids` are those of the targets known beforehand."""
+    """Writes each frame's results. `ids` are those of the targets known beforehand.
 
-    def __init__(self, stream: BinaryIO, kind: str, ids: Iterable[str]) -> None:
+    If any target has a class in `labels`, the CSV gets a last column for them.
+    """
+
+    def __init__(
+        self,
+        stream: BinaryIO,
+        kind: str,
+        ids: Iterable[str],
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
+        self._labels = labels or {}
         self._stream = stream
         self._line = {"csv": self._csv, "mot": self._mot, "otb": self._otb}[kind]
         # MOTChallenge ids are integers, so if any is a word, all are numbered as they appear.
         self._keeps_ids = all(id.isascii() and id.isdigit() for id in ids)
         self._numbers: dict[str, int] = {}
         # Held back until the first frame, so that a run which fails before it prints nothing.
-        self._header = ",".join(CSV_COLUMNS) + "\n" if kind == "csv" else ""
+        self._header = ",".join(csv_columns(self._labels)) + "\n" if kind == "csv" else ""
 
     def write(self, frame: int, time: float | None, results: Mapping[str, Result]) -> None:
         lines = "".join([self._line(frame, time, id, result) for id, result in results.items()])
@@ -29,7 +42,8 @@ class BoxWriter:
     def _csv(self, frame: int, time: float | None, id: str, result: Result) -> str:
         seconds = "" if time is None else f"{time:.4f}"
         box = _numbers(*result.box)
-        return f"{frame},{seconds},{csv_cell(id)},{box},{result.score:.4f},{result.status}\n"
+        label = "," + csv_cell(self._labels.get(id, "")) if self._labels else ""
+        return f"{frame},{seconds},{csv_cell(id)},{box},{result.score:.4f},{result.status}{label}\n"
 
     def _mot(self, frame: int, time: float | None, id: str, result: Result) -> str:
         if result.status == "lost":

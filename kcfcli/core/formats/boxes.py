@@ -1,5 +1,7 @@
 """Box files in, as the marks that start and correct tracks, or as whole tracks."""
 
+from __future__ import annotations
+
 import logging
 import os
 from bisect import bisect
@@ -7,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, TypeAlias
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.annotations.entry import Annotations, Entry, is_finite
@@ -14,6 +17,11 @@ from kcfcli.core.formats.annotations.reading import from_table, open_boxes
 from kcfcli.core.formats.table import Table
 from kcfcli.core.tracking.box import Box, Mark
 
+if TYPE_CHECKING:
+    from kcfcli.core.video.source import Source
+
+BoxSource = Path | Table  # a file or folder, or a Python caller's table
+Video: TypeAlias = "Path | Source | None"  # what the boxes are for, if that is known
 Track = dict[int, Entry]  # by frame
 
 log = logging.getLogger(__name__)
@@ -28,15 +36,15 @@ class BoxFile:
         has_frames: Whether the file says which frames its boxes are in.
     """
 
-    def __init__(self, path: Path, contents: Table | Annotations) -> None:
-        self.path = path
+    def __init__(self, source: BoxSource, contents: Table | Annotations) -> None:
+        self.path = source.path if isinstance(source, Table) else source
         self._contents = from_table(contents) if isinstance(contents, Table) else contents
         self.notes, self.first_frame = self._contents.notes, self._contents.first_frame
         self._entries: dict[str | None, list[Entry]] = {}
         for entry in self._contents.entries:
             self._entries.setdefault(entry.video, []).append(entry)
         if not self._entries:
-            raise KcfError(f"{path} holds no box; give a row of x,y,w,h.")
+            raise KcfError(f"{self.path} holds no box; give a row of x,y,w,h.")
         self.videos = tuple(name for name in self._entries if name is not None)
         self.has_frames = any(entry.frame is not None for entry in self._contents.entries)
 
@@ -62,7 +70,7 @@ class BoxFile:
             self._add(tracks.setdefault(entry.id or "1", {}), frame, entry)
         return tracks
 
-    def by_frame(self, video: PurePath | None) -> dict[int, list[Box]]:
+    def by_frame(self, video: Video) -> dict[int, list[Box]]:
         """Return each frame's boxes, leaving out targets that are lost or hidden."""
         boxes: dict[int, list[Box]] = {}
         for frame, entry in self._numbered(video):
@@ -72,10 +80,12 @@ class BoxFile:
             raise KcfError(f"{self.path}: every box is under a pixel; give pixels, not shares.")
         return boxes
 
-    def _required_name(self, video: PurePath | None) -> str | None:
+    def _required_name(self, video: Video) -> str | None:
         """As `name_for`, but refuse a file whose rows are all for other videos."""
         if not self.videos:
             return None
+        if not isinstance(video, Path | None):
+            video = Path(video.name) if Path(video.name).exists() else None
         if video is None and len(self.videos) == 1:
             return self.videos[0]
         if video is None or (name := self.name_for(video)) is None:
@@ -85,7 +95,7 @@ class BoxFile:
             )
         return name
 
-    def _numbered(self, video: PurePath | None) -> Iterator[tuple[int, Entry]]:
+    def _numbered(self, video: Video) -> Iterator[tuple[int, Entry]]:
         """Yield a video's rows with their frames. Without the column, each id's count from 0."""
         if self._contents.doubt:
             raise KcfError(f"{self.path}: {self._contents.doubt}")
@@ -129,8 +139,8 @@ class BoxFile:
 class MarkFile(BoxFile):
     """The boxes that start and correct tracks. A row with no frame applies at frame `start`."""
 
-    def __init__(self, path: Path, contents: Table | Annotations, start: int) -> None:
-        super().__init__(path, contents)
+    def __init__(self, source: BoxSource, contents: Table | Annotations, start: int) -> None:
+        super().__init__(source, contents)
         self._start = self.first_frame or start
         if self._contents.is_bare:
             self._keep_first_rows()
@@ -140,7 +150,7 @@ class MarkFile(BoxFile):
         """Return the marks under a name in the `video` column, or all if there is no column."""
         return self._marks.get(name, ())
 
-    def marks_for(self, video: PurePath | None) -> tuple[Mark, ...]:
+    def marks_for(self, video: Video) -> tuple[Mark, ...]:
         """Return a video's marks, or raise KcfError if it has none."""
         marks = self.marks(self._required_name(video))
         if all(mark.status == "lost" for mark in marks):
@@ -161,22 +171,25 @@ class MarkFile(BoxFile):
     def _marks_in(self, entries: list[Entry]) -> tuple[Mark, ...]:
         has_ids = any(entry.id for entry in entries)
         tracks: dict[str, Track] = {}
+        numbers: dict[object, int] = {}  # Without ids, each class is a target, or else each row.
         for entry in entries:
             if entry.status == "lost" and entry.frame is None:
                 continue
             if has_ids and not entry.id:
                 raise self._error(entry, "id is empty; name the target on every row.")
-            id = entry.id or ("1" if self.has_frames else str(len(tracks) + 1))
+            target = entry.label if self.has_frames else len(tracks)
+            id = entry.id or str(numbers.setdefault(target, len(numbers) + 1))
             frame = self._start if entry.frame is None else entry.frame
             self._add(tracks.setdefault(id, {}), frame, entry)
         return tuple(mark for id, track in tracks.items() for mark in self._keyframes(id, track))
 
     def _keyframes(self, id: str, track: Track) -> Iterator[Mark]:
         """A frame with no box ends the track, and borrows the nearest box to report."""
+        label = label_of(track)
         boxed = sorted(frame for frame, entry in track.items() if entry.has_box)
         for frame, entry in track.items():
             if entry.has_box:
-                yield Mark(id, frame, entry.box, entry.status)
+                yield Mark(id, frame, entry.box, entry.status, label)
                 continue
             is_blank = not is_finite(entry.box) or not any(entry.box[2:]) or max(entry.box) < 0
             if entry.status != "lost" and (entry.frame is None or not is_blank):
@@ -187,12 +200,18 @@ class MarkFile(BoxFile):
             if boxed:
                 after = bisect(boxed, frame)
                 nearest = min(boxed[max(after - 1, 0) : after + 1], key=lambda n: abs(n - frame))
-                yield Mark(id, frame, track[nearest].box, "lost")
+                yield Mark(id, frame, track[nearest].box, "lost", label)
 
 
-def read_marks(path: Path, start: int = 0, level: int = logging.INFO) -> MarkFile:
+def label_of(track: Track) -> str:
+    """Return a target's class: the one that its rows give most often, or ""."""
+    labels = Counter(entry.label for entry in track.values() if entry.label)
+    return max(labels, key=labels.__getitem__, default="")
+
+
+def read_marks(source: BoxSource, start: int = 0, level: int = logging.INFO) -> MarkFile:
     """Read the boxes to track from, and log at `level` what goes unused."""
-    file = MarkFile(path, open_boxes(path), start)
+    file = MarkFile(source, open_boxes(source), start)
     file.log_notes(level)
     return file
 
@@ -202,8 +221,8 @@ def marks_at(frame: int, boxes: Iterable[Box]) -> tuple[Mark, ...]:
     return tuple(Mark(str(id), frame, box) for id, box in enumerate(boxes, 1))
 
 
-def read_boxes(path: Path) -> BoxFile:
+def read_boxes(source: BoxSource) -> BoxFile:
     """Read a file with a box for each frame: a tracker's output, or the truth."""
-    file = BoxFile(path, open_boxes(path))
+    file = BoxFile(source, open_boxes(source))
     file.log_notes()
     return file

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.annotations import mot
 from kcfcli.core.formats.annotations.reading import open_boxes
-from kcfcli.core.formats.boxes import BoxFile
+from kcfcli.core.formats.boxes import BoxFile, BoxSource, Video
 from kcfcli.core.formats.table import Row, Table
 from kcfcli.core.tracking.box import Box, Result
 
@@ -31,15 +31,15 @@ class PersonBoxes(NamedTuple):
 
 
 def read_people(
-    path: Path, video: Path | None = None, count: Callable[[], int | None] = lambda: None
+    source: BoxSource, video: Video = None, count: Callable[[], int | None] = lambda: None
 ) -> PersonBoxes:
     """Read either kind of file. `count` gives the number of frames in the whole video."""
-    contents = open_boxes(path)
+    contents = open_boxes(source)
     if isinstance(contents, Table) and _may_be_h_file(contents):
         return _read_lines(contents, count)
-    file = BoxFile(path, contents)
+    file = BoxFile(source, contents)
     if not file.has_frames:
-        raise _refusal(path)
+        raise _refusal(file.path)
     file.log_notes()
     return PersonBoxes(file.by_frame(video), None)
 

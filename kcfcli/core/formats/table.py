@@ -49,6 +49,9 @@ class Table:
     header_line: int
     rows: list[Row]
 
+    def __str__(self) -> str:
+        return str(self.path)
+
     def error(self, line: int, cause: str) -> KcfError:
         """The error to raise for a fault on a line."""
         return KcfError(f"{self.path}, line {line}: {cause}")

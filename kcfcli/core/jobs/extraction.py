@@ -3,12 +3,11 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.formats.boxes import read_boxes
+from kcfcli.core.formats.boxes import BoxSource, read_boxes
 from kcfcli.core.formats.people import read_people
 from kcfcli.core.jobs.outputs import Setup
 from kcfcli.core.jobs.people import PeopleFinder
@@ -16,7 +15,7 @@ from kcfcli.core.jobs.settings import Detection, Threads
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.trajectories.extractor import Frame, Step, extract
 from kcfcli.core.video.resizing import resized
-from kcfcli.core.video.source import Picture
+from kcfcli.core.video.source import Picture, Source
 
 # Pairs each picture with its people, given a number of threads.
 WithPeople = Callable[[Iterable[Picture], Threads], Iterable[tuple[Picture, Sequence[Box] | None]]]
@@ -28,7 +27,11 @@ class Extraction:
     """Reads and checks its inputs when it is made, before any output is opened."""
 
     def __init__(
-        self, setup: Setup, start: int, people: Path | Detection | None, inside: Path | None
+        self,
+        setup: Setup,
+        start: int,
+        people: BoxSource | Detection | None,
+        inside: BoxSource | None,
     ) -> None:
         self._settings, self._sampler = setup.extraction, setup.sampler
         if min(self._sampler.size) < self._settings.patch:
@@ -41,9 +44,8 @@ class Extraction:
         if setup.frame_count is None:
             raise KcfError("t_pos needs the number of frames beforehand; give frame_count.")
         self._count = self._sampler.count(setup.frame_count)
-        video = Path(setup.source.name)
-        self._with_people = _people_source(people, video, start + setup.frame_count)
-        self._inside = None if inside is None else read_boxes(inside).by_frame(video)
+        self._with_people = _people_source(people, setup.source, start + setup.frame_count)
+        self._inside = None if inside is None else read_boxes(inside).by_frame(setup.source)
         self._found = 0
 
     def steps(self, pictures: Iterable[Picture], threads: Threads) -> Iterator[Step]:
@@ -82,7 +84,7 @@ class Extraction:
         return step._replace(rows=step.rows[keep], points=step.points[keep])
 
 
-def _people_source(people: Path | Detection | None, video: Path, frames: int) -> WithPeople:
+def _people_source(people: BoxSource | Detection | None, video: Source, frames: int) -> WithPeople:
     if people is None:
         return lambda pictures, _: ((picture, None) for picture in pictures)
     if isinstance(people, Detection):
@@ -91,7 +93,7 @@ def _people_source(people: Path | Detection | None, video: Path, frames: int) ->
             (picture, [person.box for person in found.values()])
             for picture, found in finder.find(pictures, threads)
         )
-    boxes = read_people(people, video)
+    boxes = read_people(people, video, video.count)
     if boxes.lines == frames - 1:  # Decoders often differ by one in the frames that they give.
         log.warning("%s lacks a line for the last frame, which takes the one before.", people)
         boxes.by_frame[frames - 1] = boxes.by_frame[frames - 2]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -35,6 +35,7 @@ class Setup:
         ids: The targets that have marks.
         trajectories: What is extracted, or None.
         frame_count: The frames in the span; exact if trajectories are extracted, else a guess.
+        labels: The classes of the targets that have one.
     """
 
     source: Source
@@ -42,6 +43,7 @@ class Setup:
     trajectories: TrajectorySettings | None
     sampler: Sampler
     frame_count: int | None
+    labels: dict[str, str] = field(default_factory=dict)
 
     @property
     def extraction(self) -> TrajectorySettings:
@@ -83,7 +85,7 @@ class BoxOutput(Output):
             )
         opened = direct_write(self.path) if self.live and self.path else open_output(self.path)
         with opened as stream:
-            writer = BoxWriter(stream, self.format, setup.ids)
+            writer = BoxWriter(stream, self.format, setup.ids, setup.labels)
 
             def write(picture: Picture, results: dict[str, Result]) -> None:
                 writer.write(picture.number, picture.time, results)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.formats.boxes import BoxSource
 from kcfcli.core.jobs.outputs import Output, Setup, Sink
 from kcfcli.core.jobs.people import PeopleFinder
 from kcfcli.core.jobs.sampling import Sampler
@@ -52,8 +53,8 @@ class VideoJob:
     detection: Detection | None = None
     trajectories: TrajectorySettings | None = None
     sampling: Sampling = field(default_factory=Sampling)
-    people: Path | Detection | None = None
-    inside: Path | None = None
+    people: BoxSource | Detection | None = None
+    inside: BoxSource | None = None
     threads: Threads = 1
 
     def __post_init__(self) -> None:
@@ -109,6 +110,7 @@ class VideoRun:
         self._setup = Setup(
             source,
             ids=tuple(dict.fromkeys(mark.id for mark in job.marks)),
+            labels={mark.id: mark.label for mark in job.marks if mark.label},
             trajectories=job.trajectories,
             sampler=Sampler(source, span, job.sampling),
             frame_count=None if count is None else max(count - span.start, 0),

@@ -8,6 +8,7 @@ from kcfcli.core.errors import OptionError
 
 Status = Literal["tracked", "interpolated", "lost"]
 MAX_BOX_IN_FRAMES = 4
+MIN_BOX_SIDE = 0.01  # pixels; the least that our files can hold
 
 
 class Box(NamedTuple):
@@ -25,8 +26,8 @@ class Box(NamedTuple):
     def checked(cls, values: Iterable[float]) -> "Box":
         """Return four numbers as a box, or raise OptionError if they are malformed or empty."""
         try:
-            box = cls(*map(float, values))
-        except (TypeError, ValueError):
+            box = cls(*map(float, [] if isinstance(values, str | bytes) else values))
+        except (TypeError, ValueError, OverflowError):
             raise OptionError(f"The box {values!r} is not four numbers; give x,y,w,h.") from None
         if not all(map(math.isfinite, box)):
             raise OptionError(f"The box {box} is not four finite numbers; give x,y,w,h.")
@@ -76,7 +77,9 @@ class Result(NamedTuple):
 
 
 def check_placement(box: Box, height: int, width: int) -> None:
-    """Raise OptionError if a box is wholly outside a frame, or far larger than it."""
+    """Raise OptionError if a box is a speck, wholly outside a frame, or far larger than it."""
+    if min(box.w, box.h) < MIN_BOX_SIDE:
+        raise OptionError(f"The box {box} is far under a pixel; give x,y,w,h in pixels.")
     if box.x >= width or box.y >= height or box.x + box.w <= 0 or box.y + box.h <= 0:
         raise OptionError(
             f"The box {box} lies outside the {width}x{height} frame;"

@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.arguments import plain_fields
+from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.tracking.adaptive import Adaptive
 from kcfcli.core.tracking.box import Box, Result, check_placement
 from kcfcli.core.tracking.classic import Classic
@@ -33,8 +34,8 @@ class Tracker:
         settings: The options. Keyword arguments replace its fields.
 
     Raises:
-        OptionError: An option is impossible, or the box is malformed, empty or outside the frame.
-        KcfError: The frame is not an 8-bit image.
+        OptionError: An option is impossible, or the box is malformed, empty or outside the frame,
+            or the frame is not an 8-bit image.
     """
 
     def __init__(
@@ -46,9 +47,13 @@ class Tracker:
         settings: TrackerSettings | None = None,
         **fields: Any,
     ) -> None:
+        if not isinstance(settings, TrackerSettings | None):
+            raise OptionError(f"settings is {settings!r}; give the options as keyword arguments.")
         if method is not None:
             fields["method"] = method
-        self.settings = replace(settings or TrackerSettings(), **fields)
+        self.settings = replace(
+            settings or TrackerSettings(), **plain_fields(TrackerSettings, fields)
+        )
         _check_frame(first_frame)
         self.first_box = Box.checked(box)
         self._size = first_frame.shape[:2]
@@ -86,4 +91,4 @@ def _check_frame(frame: np.ndarray) -> None:
         and (frame.ndim == 2 or (frame.ndim == 3 and frame.shape[2] in (1, 3, 4)))
     ):
         given = f"{frame.dtype} {frame.shape}" if isinstance(frame, np.ndarray) else type(frame)
-        raise KcfError(f"A frame is {given}; give a uint8 array, grey (h, w) or BGR (h, w, 3).")
+        raise OptionError(f"A frame is {given}; give a uint8 array, grey (h, w) or BGR (h, w, 3).")

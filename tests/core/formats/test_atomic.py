@@ -33,6 +33,19 @@ def test_a_link_and_its_files_permissions_survive(tmp_path):
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
 
 
+def test_a_write_protected_file_is_kept(tmp_path):
+    (tmp_path / "out").touch(0o444)
+    with pytest.raises(KcfError, match="write-protected"):
+        atomic_write(tmp_path / "out").__enter__()
+    with pytest.raises(KcfError, match="write-protected"):
+        check_outputs([tmp_path / "out"], [])
+
+
+def test_a_file_that_a_closed_pipe_cuts_short_is_named(tmp_path):
+    with pytest.raises(KcfError, match="out was not written"), atomic_write(tmp_path / "out"):
+        raise BrokenPipeError
+
+
 @pytest.mark.parametrize("name", ["missing/out", "."])
 def test_an_unwritable_path_is_named(tmp_path, name):
     with pytest.raises(KcfError, match=f"Can't write {tmp_path / name}:"):

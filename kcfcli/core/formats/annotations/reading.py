@@ -27,8 +27,10 @@ _XML = re.compile(r"\s*<([?!]|[\w:.-]+(\s[^<>]*)?(/>|>\s*<))")
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{"]|\[[-\d\s.,]+\]\s*$)')
 
 
-def open_boxes(path: Path) -> Table | Annotations:
+def open_boxes(path: Path | Table) -> Table | Annotations:
     """Return the table in a text file, which may be of any kind, or else the boxes."""
+    if isinstance(path, Table):
+        return path
     if path.is_dir():
         return _read_folder(path)
     if path.is_file() and (kind := NOT_READ.get(path.suffix.lower())):

@@ -1,0 +1,38 @@
+"""The arguments of Python callers, which may be NumPy numbers or of the wrong type."""
+
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from kcfcli.core.errors import OptionError
+
+Settings = TypeVar("Settings")
+_WANTED = {bool: "True or False", int: "a whole number", float: "a number", str: "a string"}
+
+
+def plain(name: str, value: Any, hint: Any) -> Any:
+    """Return a value as the built-in type that `hint` allows, or raise OptionError."""
+    allowed = get_args(hint) or (hint,)
+    if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer() and float not in allowed:
+        value = int(value)  # as in a row of a DataFrame
+    if type(value) is int and bool in allowed and value in (0, 1):
+        value = bool(value)
+    wanted = [_WANTED[kind] for kind in allowed if kind in _WANTED]
+    if not wanted or type(value) in allowed or (type(value) is int and float in allowed):
+        return value
+    if isinstance(value, str) and str in allowed:
+        return str(value)
+    raise OptionError(f"{name} is {value!r:.60}; give {' or '.join(wanted)}.")
+
+
+def plain_fields(settings: type, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return keyword arguments as `plain` values for the fields of a settings class."""
+    hints = get_type_hints(settings)
+    if unknown := next((name for name in fields if name not in hints), None):
+        raise OptionError(f"There is no option {unknown}; choose from {', '.join(hints)}.")
+    return {name: plain(name, value, hints[name]) for name, value in fields.items()}
+
+
+def make(settings: type[Settings], **fields: Any) -> Settings:
+    """Return an instance of a settings class, from a caller's arguments."""
+    return settings(**plain_fields(settings, fields))
