@@ -1,6 +1,6 @@
 """Frames that a Python caller already has."""
 
-from collections.abc import Generator, Iterable, Sized
+from collections.abc import Generator, Iterable, Sequence, Sized
 from itertools import chain
 
 import cv2
@@ -13,7 +13,7 @@ TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
 
 
 class Arrays(Source):
-    """Grey, BGR or BGRA uint8 arrays, read once. `count` is needed if they have no length."""
+    """Grey, BGR or BGRA uint8 arrays. `count` is needed if they have no length."""
 
     def __init__(self, frames: Iterable[np.ndarray], count: int | None = None) -> None:
         self._count = len(frames) if isinstance(frames, Sized) else count
@@ -21,7 +21,8 @@ class Arrays(Source):
         first = next(rest, None)
         if first is None:
             raise KcfError("There are no frames; give at least one.")
-        self._frames = chain([first], rest)
+        self.is_repeatable = isinstance(frames, Sequence | np.ndarray)
+        self._frames = frames if self.is_repeatable else chain([first], rest)
         height, width, _ = _as_bgr(first).shape
         super().__init__("the frames", (width, height), rate=None)
 

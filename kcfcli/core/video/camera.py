@@ -22,6 +22,7 @@ class Camera(Source):
     """
 
     is_live = True
+    is_repeatable = False
 
     def __init__(self, index: int) -> None:
         self._device = cv2.VideoCapture(index)

@@ -53,10 +53,12 @@ class Source(ABC):
         damage: What was found wrong while reading, or None.
         resized: Whether a frame had to be scaled to the first one's size.
         notes: What else the user should know of how the frames were read.
-        is_live: Whether frames come in real time and can't be read again.
+        is_live: Whether frames come in real time.
+        is_repeatable: Whether they can be read any number of times, from any start, alike.
     """
 
     is_live = False
+    is_repeatable = True
     pixel_aspect = Fraction(1)
 
     def __init__(self, name: str, size: Size, rate: float | None) -> None:
@@ -80,10 +82,7 @@ class Source(ABC):
 
     @abstractmethod
     def pictures(self, start: int = 0, end: int | None = None) -> Generator[Picture, None, None]:
-        """Yield frames `start` to `end` inclusive. Closing the generator frees the source.
-
-        A file or a folder can be read any number of times, from any start, with the same result.
-        """
+        """Yield frames `start` to `end` inclusive. Closing the generator frees the source."""
 
     def times(self, end: int | None = None) -> np.ndarray | None:
         """Return the times of frames 0 to `end`, or None if they aren't known beforehand."""
@@ -112,10 +111,14 @@ def up_to(count: int, end: int | None) -> int:
     return count if end is None else min(count, end + 1)
 
 
+class TooLargeError(KcfError):
+    """Frames over the limit."""
+
+
 def check_size(name: str, width: int, height: int) -> None:
     """Refuse frames larger than 8K."""
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
-        raise KcfError(
+        raise TooLargeError(
             f"{name}: its {width}x{height} frames are over the limit of 8K"
             f" ({MAX_SIDE}x{MAX_PIXELS // MAX_SIDE}); scale the video down first."
         )

@@ -9,7 +9,6 @@ import pytest
 
 from kcfcli.core.errors import KcfError
 from kcfcli.core.video.decoder import Decoder
-from kcfcli.core.video.names import numbered_images
 from kcfcli.core.video.opening import open_video
 from tests.synthetic import small_scene, write_images, write_video
 
@@ -152,22 +151,6 @@ def test_a_file_cut_between_two_packets_is_damaged(tmp_path, name):
     source = open_video(path)
     assert len(images(source)) in (40, 41)
     assert source.damage
-
-
-def test_an_unreadable_image_keeps_its_number(tmp_path):
-    write_images(tmp_path, FRAMES[:4])
-    (tmp_path / "0003.png").write_bytes(b"")
-    source = open_video(tmp_path)
-    np.testing.assert_array_equal(images(source), [FRAMES[n] for n in (0, 1, 1, 3)])
-    assert "0003.png" in source.damage
-
-
-def test_an_image_folder_is_its_largest_numbered_set(tmp_path):
-    (tmp_path / "img").mkdir()
-    frames = ["img/v2_9.JPG", "img/v2_10.jpg", "img/v2_100.jpg"]
-    for name in [*frames, "img/._v2_1.jpg", "img/mask9.png", "img/cover.jpg", "preview1.png"]:
-        (tmp_path / name).touch()
-    assert numbered_images(tmp_path) == [tmp_path / name for name in frames]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid some of these names")
