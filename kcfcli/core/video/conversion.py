@@ -1,5 +1,7 @@
 """From decoded frames to upright BGR images of one size."""
 
+import re
+
 import av
 import cv2
 import numpy as np
@@ -12,6 +14,7 @@ LARGEST_RECYCLED = 33_000_000  # bytes; just under the most that glibc learns fr
 # YCgCo, which its earlier versions read as BT.601, and BT.2020's constant luminance.
 USUAL_MATRICES = frozenset({0, 1, 2, 4, 5, 6, 7, 9})
 BT2020_CONSTANT_LUMINANCE = 10
+LUMA_FIRST = re.compile(r"yuv[aj]?4\d\dp|nv12|nv21|gray")  # pixel formats
 
 
 class Layout:
@@ -56,7 +59,19 @@ class Converter:
     def __init__(self, name: str, layout: Layout) -> None:
         self._name, self._layout, self._reformatter = name, layout, VideoReformatter()
 
+    def luma(self, frame: av.VideoFrame) -> np.ndarray | None:
+        """Return the frame's luma plane upright, if it is 8 bits deep and of the video's size."""
+        is_usual_size = (frame.width, frame.height) == self._layout.stored_size
+        if not (is_usual_size and LUMA_FIRST.fullmatch(frame.format.name)):
+            return None
+        plane = frame.planes[0]
+        if plane.line_size < 0:
+            return None
+        rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
+        return self._layout.upright(rows[: frame.height, : frame.width])
+
     def bgr(self, frame: av.VideoFrame) -> np.ndarray:
+        """Return the frame upright, at the video's size."""
         matrix = None
         if frame.colorspace not in USUAL_MATRICES:
             is_wide = frame.colorspace == BT2020_CONSTANT_LUMINANCE

@@ -31,7 +31,7 @@ class Scale(NamedTuple):
 
     def applied(self, image: np.ndarray) -> np.ndarray:
         """Return the image as uint8. What is not a number becomes 0."""
-        values = image.astype(np.float32 if image.itemsize <= 2 else np.float64)
+        values: np.ndarray = image.astype(np.float32 if image.itemsize <= 2 else np.float64)
         values -= self.low
         values *= 256 / (self.high - self.low)
         return np.fmin(np.fmax(values, 0, out=values), 255, out=values).astype(np.uint8)

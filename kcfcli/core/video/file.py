@@ -69,7 +69,8 @@ class VideoFile(Source):
             for number, time, frame in frames:
                 if number >= start:
                     self.resized |= (frame.width, frame.height) != layout.stored_size
-                    yield Picture(number, time, partial(converter.bgr, frame))
+                    views = partial(converter.bgr, frame), partial(converter.luma, frame)
+                    yield Picture(number, time, *views)
                 if number == end:
                     return
 

@@ -1,4 +1,4 @@
-"""Which files are videos, and which folders are image sequences, judged by names alone."""
+"""Which files are videos, and which folders are image sequences and in what order."""
 
 import os
 from collections import defaultdict
@@ -18,6 +18,7 @@ IMAGE_SUFFIXES = frozenset({
     ".avif", ".bmp", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm",
     ".ppm", ".webp", *TIFF_SUFFIXES,
 })  # fmt: skip
+FEW_TIFFS = 20  # that are all opened to see whether they are stacks
 FRAME_FOLDERS = ("img", "color", "img1")  # where OTB, VOT and MOTChallenge keep the frames
 
 
@@ -38,6 +39,18 @@ class Listing(NamedTuple):
 def numbered_images(folder: Path) -> list[Path]:
     """Return the frames of an image folder, even of one that would be refused as ambiguous."""
     return list_images(folder).frames
+
+
+def stacks(folder: Path, names: Iterable[str]) -> list[str]:
+    """Return which of a folder's files are TIFF stacks. A folder of frames costs two reads."""
+    tiffs = sorted(name for name in names if name.lower().endswith(TIFF_SUFFIXES))
+    if not tiffs:
+        return []
+    from kcfcli.core.video.tiff import is_stack
+
+    if len(tiffs) > FEW_TIFFS and not any(is_stack(folder / tiffs[end]) for end in (0, -1)):
+        return []
+    return [name for name in tiffs if is_stack(folder / name)]
 
 
 def list_images(folder: Path) -> Listing:
@@ -70,7 +83,7 @@ def _sequence(names: list[Name]) -> list[Name]:
         frames = in_order(family)
     used = {name.full for name in frames}
     rest = [name for name in names if name.full not in used]
-    if len(rest) >= len(frames) or (len(rest) > 1 and 2 * len(rest) >= len(frames)):
+    if len(rest) > 1 and 2 * len(rest) >= len(frames):
         raise AmbiguityError(f"{frames[0].full} and {rest[0].full} are of different sequences")
     return frames
 
@@ -82,7 +95,7 @@ def _joined(names: list[Name], family: list[Name]) -> Iterator[list[Name]]:
     column = values(ending, -1)
     padded = {len(name.numbers[-1]) for name in ending if name.numbers[-1].startswith("0")}
     is_padded_alike = all(len(name.numbers[-1]) >= max(padded, default=0) for name in ending)
-    if counts(column) and is_padded_alike:
+    if len(column) > 2 and counts(column) and is_padded_alike:
         yield [name for _, name in sorted(zip(column, ending, strict=True))]
 
     # Or it comes after the same text in all, before a label, a hash or another file type.

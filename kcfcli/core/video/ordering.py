@@ -117,13 +117,16 @@ def _check_one_run(rows: list[tuple[tuple[Value, ...], Name]]) -> None:
     within = [b[-1] - a[-1] for (a, _), (b, _) in pairwise(rows) if a[:-1] == b[:-1]]
     if not within:
         return
+    first, last = rows[0][1], rows[-1][1]
+    fields = zip(first.texts, first.numbers, last.numbers, strict=False)
+    is_labelled = next(text for text, a, b in fields if a != b)[-1:].isalpha()
+    width = max(len(name.numbers[-1].replace(",", ".").partition(".")[0]) for _, name in rows)
+    bases = () if is_labelled else (60,) if width == 2 else (10**width,) if width % 3 == 0 else ()
     longest = 2 * max(within)
     for (key, name), (next_key, next_name) in pairwise(rows):
-        if key[:-1] != next_key[:-1] and next_key[-1] <= key[-1]:
-            digits = len(name.numbers[-1].replace(",", ".").partition(".")[0])
-            bases = [base for base in (60, 10 ** max(digits, 2)) if base > key[-1]]
-            if not any(base + next_key[-1] - key[-1] <= longest for base in bases):
-                raise AmbiguityError(
-                    f"its numbering starts again from {name.full} to {next_name.full}, as for"
-                    " several clips, cameras or channels"
-                )
+        back = key[-1] - next_key[-1]
+        if back >= 0 and not any(0 < base - back <= longest for base in bases):
+            raise AmbiguityError(
+                f"its numbering starts again from {name.full} to {next_name.full}, as for"
+                " several clips, cameras or channels"
+            )

@@ -23,10 +23,16 @@ class Picture:
         time: Seconds since frame 0, or None if the source has no clock.
     """
 
-    __slots__ = ("_convert", "_pixels", "number", "time")
+    __slots__ = ("_convert", "_luma", "_pixels", "number", "time")
 
-    def __init__(self, number: int, time: float | None, convert: Callable[[], np.ndarray]) -> None:
-        self.number, self.time, self._convert = number, time, convert
+    def __init__(
+        self,
+        number: int,
+        time: float | None,
+        convert: Callable[[], np.ndarray],
+        luma: Callable[[], np.ndarray | None] = lambda: None,
+    ) -> None:
+        self.number, self.time, self._convert, self._luma = number, time, convert, luma
         self._pixels: np.ndarray | None = None
 
     @property
@@ -40,6 +46,15 @@ class Picture:
     def grey(self) -> np.ndarray:
         """The (h, w) uint8 image. The codec's luma plane would give other trajectories."""
         return cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY)
+
+    @property
+    def luma(self) -> np.ndarray:
+        """The codec's own (h, w) uint8 plane, upright, or else `grey`. Never write to it.
+
+        It costs no conversion. Its rows may be padded, and it mostly runs from 16 to 235.
+        """
+        plane = self._luma()
+        return self.grey if plane is None else plane
 
 
 class Source(ABC):

@@ -45,7 +45,7 @@ def list_pages(path: Path) -> tuple[list[Page], bool]:
         pages = [Page(path, page.offset) for page in full if not (page.is_reduced or page.is_mask)]
         first = tiff.pages.first
         pages = pages or [Page(path, first.offset)]
-        tiff.filehandle.seek(tiff.pages.next_page_offset)
+        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
         is_whole = tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)
         stated = (tiff.imagej_metadata or {}).get("images", 1)
         if len(pages) == 1 and stated > 1 and first.is_contiguous:
@@ -93,7 +93,7 @@ def read_page(place: Page) -> np.ndarray:
         if (decoded := cv2.imdecode(data, flags)) is None:
             raise ValueError("OpenCV can't decode it")
         if page.photometric == PHOTOMETRIC.MINISWHITE and decoded.dtype == np.uint16:
-            return ~decoded
+            return cv2.bitwise_not(decoded)
         return decoded
 
 

@@ -23,6 +23,7 @@ KEYS = (
     "q: stop and keep the rows.",
 )
 POLL = 0.005  # seconds
+LONGEST_PAUSE = 1.0  # seconds for which a gap in the timestamps is played
 RATE_FRAMES = 30  # over which the rate shown is measured
 
 
@@ -30,7 +31,7 @@ class LiveView:
     """Steers a job from a window.
 
     Args:
-        period: Seconds from one frame to the next, if the tracker can keep up.
+        period: Seconds from one frame to the next where they have no times, or 0 for no wait.
         ids: The ids that marks will use, which a new target must not take.
         can_add: False makes every drag a correction, for an output that holds one target.
     """
@@ -39,6 +40,7 @@ class LiveView:
         self._window, self._period, self._ids, self._can_add = window, period, set(ids), can_add
         self._is_paused = self._is_stepping = False
         self._due = 0.0
+        self._time: float | None = None
         self._drags: deque[tuple[Box, bool]] = deque()
         self._shown_at: deque[float] = deque(maxlen=RATE_FRAMES)
         window.on_drag = lambda box, shift: self._drags.append((box, shift))
@@ -49,7 +51,10 @@ class LiveView:
     def steer(self, picture: Picture, results: dict[str, Result], targets: Targets) -> bool:
         """Show a frame until the next is due, applying drags to it. Return False to stop."""
         self._shown_at.append(time.perf_counter())
-        self._due = max(self._due + self._period, self._shown_at[-1])
+        period, last_time, self._time = self._period, self._time, picture.time
+        if period and last_time is not None and picture.time is not None:
+            period = min(picture.time - last_time, max(period, LONGEST_PAUSE))
+        self._due = max(self._due + period, self._shown_at[-1])
         self._is_stepping = False
         self._window.show(picture.bgr, results)
         while True:
