@@ -8,28 +8,9 @@ import numpy as np
 import pytest
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.video.decoder import Decoder
 from kcfcli.core.video.opening import open_video
-from tests.synthetic import small_scene, write_images, write_video
-
-FRAMES = list(small_scene(90))
-
-
-def encode(path, codec="libx264", options=None, pix_fmt="yuv420p", frames=FRAMES, prepare=None):
-    with av.open(path, "w", container_options={"movflags": "faststart"}) as container:
-        stream = container.add_stream(codec, 25, {"g": "20"} | (options or {}))
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pix_fmt
-        if prepare:
-            prepare(stream)
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
-        container.mux(stream.encode())
-    return path
-
-
-def images(source, *span):
-    return [picture.bgr for picture in source.pictures(*span)]
+from tests.encoded import FRAMES, encode, images
+from tests.synthetic import write_images, write_video
 
 
 @pytest.mark.parametrize("kind", ["file", "folder"])
@@ -51,65 +32,6 @@ def test_every_frame_comes_once_and_exactly(tmp_path, kind):
     assert pictures[0].time == (pytest.approx(3 / 25) if kind == "file" else None)
     np.testing.assert_array_equal(pictures[0].grey, cv2.cvtColor(frames[3], cv2.COLOR_BGR2GRAY))
     assert (images(source, 12), source.damage, source.resized) == ([], None, False)
-
-
-@pytest.mark.parametrize(
-    ("name", "codec", "options"),
-    [
-        ("closed.mp4", "libx264", {}),
-        ("open.mp4", "libx264", {"x264-params": "open-gop=1:scenecut=0"}),
-        ("refresh.mkv", "libx264", {"x264-params": "intra-refresh=1"}),
-        ("one-key.mp4", "libx264", {"g": "999"}),
-        ("raw.h264", "libx264", {}),
-        ("b-frames.avi", "libx264", {}),
-        ("b-frames.avi", "mpeg4", {"bf": "2"}),
-        ("broadcast.ts", "mpeg2video", {"bf": "2"}),
-        ("web.webm", "libvpx", {}),
-    ],
-)
-def test_a_late_start_gives_the_same_frames_and_times(tmp_path, name, codec, options):
-    source = open_video(encode(tmp_path / name, codec, options))
-    whole = list(source.pictures())
-    assert source.count() == len(whole) == len(FRAMES)
-    if name != "raw.h264":
-        np.testing.assert_allclose([picture.time for picture in whole], np.arange(90) / 25)
-    for start in (48, 59, 60, 61, 88, 89, 90):
-        late = list(source.pictures(start))
-        assert [(p.number, p.time) for p in late] == [(p.number, p.time) for p in whole[start:]]
-        np.testing.assert_array_equal([p.bgr for p in late], [p.bgr for p in whole[start:]])
-    assert source.damage is None
-
-
-def test_a_late_start_and_a_count_decode_little(tmp_path, monkeypatch):
-    source, decoded = open_video(encode(tmp_path / "clip.mp4")), []
-    decode = Decoder._decode
-    monkeypatch.setattr(Decoder, "_decode", lambda self, p: decoded.append(p) or decode(self, p))
-    assert source.count() == 90
-    assert len(images(source, 85)) == 5
-    assert len(decoded) < 40
-
-
-def test_a_stream_that_starts_between_key_frames_is_counted_truly(tmp_path):
-    data = encode(tmp_path / "whole.ts").read_bytes()
-    (tmp_path / "late.ts").write_bytes(data[len(data) // 188 // 7 * 188 :])
-    source = open_video(tmp_path / "late.ts")
-    whole = images(source)
-    assert 50 < source.count() == len(whole) < 90
-    np.testing.assert_array_equal(images(source, 50), whole[50:])
-
-
-@pytest.mark.parametrize("degrees", [90, 180, -90])
-def test_rotation_is_applied(tmp_path, degrees):
-    path = encode(
-        tmp_path / "turned.mov",
-        "png",
-        pix_fmt="rgb24",
-        frames=FRAMES[:2],
-        prepare=lambda stream: stream.set_display_rotation(degrees),
-    )
-    source, upright = open_video(path), np.rot90(FRAMES[0], degrees // 90)
-    assert source.size == upright.shape[1::-1]
-    np.testing.assert_array_equal(images(source)[0], upright)
 
 
 def test_bottom_up_raw_avi(tmp_path):
