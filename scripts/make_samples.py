@@ -174,11 +174,11 @@ def write_video(path: Path, frames: Iterable[np.ndarray], fps: int = 25) -> Path
         stream = container.add_stream(codec, fps, options, width=width, height=height)
         assert isinstance(stream, av.VideoStream)
         if codec == "ffv1":
-            stream.pix_fmt = "bgr0"
+            stream.codec_context.pix_fmt = "bgr0"
         elif codec == "mpeg4":
-            stream.bit_rate = width * height * fps
+            stream.codec_context.bit_rate = width * height * fps
         elif width % 2 or height % 2:
-            stream.pix_fmt = "yuv444p"
+            stream.codec_context.pix_fmt = "yuv444p"
         for frame in chain([first], frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
         container.mux(stream.encode())

@@ -20,12 +20,14 @@ def encode(
     path, codec="libx264", options=None, pix_fmt="yuv420p", frames=FRAMES, prepare=None, slots=None
 ):
     """Write frames at 25 a second, or at the given `slots` of a 25th of a second."""
-    with av.open(path, "w", container_options={"movflags": "faststart"}) as container:
+    index_first = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
+    with av.open(path, "w", container_options=index_first) as container:
         stream = container.add_stream(
             codec, 25, {"g": "20"} | QUICK.get(codec, {}) | (options or {})
         )
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
+        context = stream.codec_context
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt, context.thread_count = pix_fmt, 1
         if prepare:
             prepare(stream)
         for image, slot in zip(frames, slots or range(len(frames)), strict=False):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 MAX_FEATURES = 1000
+MIN_SIDE = 4  # pixels; OpenCV fails where its pyramid shrinks a side to nothing
 REACH = 25  # A partner is nearer than this on both axes, in pixels.
 
 
@@ -20,7 +21,8 @@ class Keypoints(NamedTuple):
 def detect(grey: np.ndarray, mask: np.ndarray, method: str) -> Keypoints:
     """Find "orb" or "sift" features where the mask is not 0."""
     detector = {"orb": cv2.ORB, "sift": cv2.SIFT}[method].create(MAX_FEATURES)  # type: ignore[attr-defined]
-    found, descriptors = detector.detectAndCompute(grey, mask)
+    is_too_thin = min(grey.shape) < MIN_SIDE
+    found, descriptors = ((), np.empty(0)) if is_too_thin else detector.detectAndCompute(grey, mask)
     points = np.array([keypoint.pt for keypoint in found], np.float32).reshape(-1, 2)
     return Keypoints(points, descriptors, detector.defaultNorm())
 

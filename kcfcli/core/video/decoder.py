@@ -32,6 +32,7 @@ ANY_METADATA: dict[str, Any] = (
 # Errors in FFmpeg's log that are about data beside the pictures, or an encoder's known quirk.
 HARMLESS = re.compile(
     r"\bSEI\b|APP fields|EXIF|\bICC\b|\bVUI\b|\bRPU\b|[Cc]losed [Cc]aption|[Tt]imecode"
+    r"|buffering period|Metadata OBU|aspect ratio"
     r"|low_delay flag|looks like this file was encoded with"
 )
 # An open group of pictures refers to frames before its key frame, which a cut or a seek leaves out.
@@ -80,6 +81,8 @@ class Decoder:
 
     def packets_from(self, key: int, index: Index) -> Packets:
         """Yield the packets from the one at place `key` on."""
+        if key == 0:
+            return self.packets()
         self._prime()
         for offset in index.seek_offsets(key, self.is_bare_stream):
             with av.logging.Capture(), suppress(av.FFmpegError):
@@ -226,7 +229,8 @@ def _main_stream(path: Path, streams: Iterable[av.VideoStream]) -> av.VideoStrea
     def rank(stream: av.VideoStream) -> tuple[bool, bool, int]:
         stills = Disposition.still_image | Disposition.timed_thumbnails
         moves = stream.frames != 1 and not stream.disposition & stills
-        area = stream.width * stream.height if stream.codec_context else 0
+        codec = stream.codec_context
+        area = codec.width * codec.height if codec else 0
         return moves, bool(area and stream.disposition & Disposition.default), area
 
     videos = [stream for stream in streams if not stream.disposition & Disposition.attached_pic]
@@ -235,5 +239,5 @@ def _main_stream(path: Path, streams: Iterable[av.VideoStream]) -> av.VideoStrea
     stream = max(videos, key=rank)
     if stream.codec_context is None:
         raise KcfError(f"{path} uses a codec that FFmpeg can't decode; convert it to H.264.")
-    check_size(str(path), stream.width, stream.height)
+    check_size(str(path), stream.codec_context.width, stream.codec_context.height)
     return stream

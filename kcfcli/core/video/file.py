@@ -128,7 +128,8 @@ class VideoFile(Source):
             return []
         self._predict(start)
         places = np.array(self._timeline.places[: start + 1])
-        is_key = np.isin(places, np.flatnonzero(self._index.rows["is_key"]))
+        rows = self._indexed(int(places.max(initial=0))).rows
+        is_key = np.isin(places, np.flatnonzero(rows["is_key"]))
         return np.flatnonzero(is_key)[::-1][:KEY_FRAMES_TRIED].tolist()
 
     def _jump(self, decoder: Decoder, key: int, start: int, may_skip: bool) -> Numbered | None:

@@ -51,12 +51,13 @@ def video_writer(
                 "libx264", Fraction(rate).limit_denominator(1001), X264_OPTIONS
             )
             assert isinstance(stream, av.VideoStream)
-            stream.width, stream.height = size[0] + right, size[1] + bottom
-            stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, TICKS)
-            stream.codec_context.colorspace = BT601
-            stream.codec_context.color_range = LIMITED_RANGE
+            codec = stream.codec_context
+            codec.width, codec.height = size[0] + right, size[1] + bottom
+            codec.pix_fmt, codec.time_base = "yuv420p", Fraction(1, TICKS)
+            codec.colorspace = BT601
+            codec.color_range = LIMITED_RANGE
             if pixel_aspect != 1:
-                stream.codec_context.sample_aspect_ratio = pixel_aspect
+                codec.sample_aspect_ratio = pixel_aspect
             yield write
             container.mux(stream.encode())
     except av.FFmpegError as error:

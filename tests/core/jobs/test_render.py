@@ -40,8 +40,9 @@ def test_the_video_is_h264_that_browsers_play(clip, tmp_path):
     run("track", clip, bbox(TRUTH[0]), "--render", path)
     with av.open(f"file:{path}") as container:
         stream = container.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
-        assert (stream.width, stream.height, stream.average_rate) == (162, 122, 20)
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt) == ("h264", "yuv420p")
+        assert (stream.codec_context.width, stream.codec_context.height) == (162, 122)
+        assert stream.average_rate == 20
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     pictures = list(open_video(path).pictures())
     np.testing.assert_allclose([picture.time for picture in pictures], np.arange(24) / 20)
