@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.annotations.entry import Annotations, Entry, is_finite
+from kcfcli.core.formats.annotations.images import linked, placed
 from kcfcli.core.formats.annotations.reading import from_table, open_boxes
 from kcfcli.core.formats.table import Table
 from kcfcli.core.tracking.box import Box, Mark
@@ -34,6 +35,7 @@ class BoxFile:
         notes: What the user should know of how it was read.
         first_frame: The frame of the first row, for a benchmark with more images than rows.
         has_frames: Whether the file says which frames its boxes are in.
+        needs_video: Whether its frames or pixels depend on the video, as a training set's do.
     """
 
     def __init__(self, source: BoxSource, contents: Table | Annotations) -> None:
@@ -46,7 +48,8 @@ class BoxFile:
         if not self._entries:
             raise KcfError(f"{self.path} holds no box; give a row of x,y,w,h.")
         self.videos = tuple(name for name in self._entries if name is not None)
-        self.has_frames = any(entry.frame is not None for entry in self._contents.entries)
+        self.needs_video = any(entry.image for entry in self._contents.entries)
+        self.has_frames = self.needs_video or _has_frames(self._contents.entries)
 
     def log_notes(self, level: int = logging.INFO) -> None:
         for note in self.notes:
@@ -61,31 +64,51 @@ class BoxFile:
                     return name
         return None
 
-    def tracks(self) -> dict[str, Track]:
-        """Return the rows by id and frame, for a file about one video."""
-        if len(self.videos) > 1:
+    def tracks(self, video: Video = None) -> dict[str, Track]:
+        """Return a video's rows by id and frame."""
+        if video is None and len(self.videos) > 1:
             raise KcfError(f"{self.path} is about several videos; give a file for each.")
         tracks: dict[str, Track] = {}
-        for frame, entry in self._numbered(None):
-            self._add(tracks.setdefault(entry.id or "1", {}), frame, entry)
+        numbers: dict[str, int] = {}  # Without ids, each class is a target.
+        for frame, entry in self._numbered(self._with_ids(self._entries_for(video))):
+            id = entry.id or str(numbers.setdefault(entry.label, len(numbers) + 1))
+            self._add(tracks.setdefault(id, {}), frame, entry)
         return tracks
 
     def by_frame(self, video: Video) -> dict[int, list[Box]]:
         """Return each frame's boxes, leaving out targets that are lost or hidden."""
         boxes: dict[int, list[Box]] = {}
-        for frame, entry in self._numbered(video):
+        for frame, entry in self._numbered(self._entries_for(video)):
             if entry.is_present:
                 boxes.setdefault(frame, []).append(entry.box)
         if boxes and all(max(box) <= 1 for found in boxes.values() for box in found):
             raise KcfError(f"{self.path}: every box is under a pixel; give pixels, not shares.")
         return boxes
 
-    def _required_name(self, video: Video) -> str | None:
+    def _entries_for(self, video: Video) -> list[Entry]:
+        if isinstance(video, Path | None):
+            path, size = video, None
+        else:
+            path, size = Path(video.name) if Path(video.name).exists() else None, video.size
+        entries = self._entries[self._required_name(path)]
+        if not self.needs_video:
+            return entries
+        if path and not size:
+            from kcfcli.core.video.opening import open_video
+
+            size = open_video(path).size
+        return placed(self.path, entries, path, size)
+
+    def _with_ids(self, entries: list[Entry]) -> list[Entry]:
+        if not self.needs_video or all(entry.id or entry.frame is None for entry in entries):
+            return entries
+        log.info("%s has boxes with no id, which are linked by class and nearness.", self.path)
+        return linked(entries)
+
+    def _required_name(self, video: Path | None) -> str | None:
         """As `name_for`, but refuse a file whose rows are all for other videos."""
         if not self.videos:
             return None
-        if not isinstance(video, Path | None):
-            video = Path(video.name) if Path(video.name).exists() else None
         if video is None and len(self.videos) == 1:
             return self.videos[0]
         if video is None or (name := self.name_for(video)) is None:
@@ -95,21 +118,22 @@ class BoxFile:
             )
         return name
 
-    def _numbered(self, video: Video) -> Iterator[tuple[int, Entry]]:
-        """Yield a video's rows with their frames. Without the column, each id's count from 0."""
+    def _numbered(self, entries: list[Entry]) -> Iterator[tuple[int, Entry]]:
+        """Yield rows with their frames. Without the column, each id's count from 0."""
         if self._contents.doubt:
             raise KcfError(f"{self.path}: {self._contents.doubt}")
         counts: Counter[str] = Counter()
-        for entry in self._entries[self._required_name(video)]:
+        has_frames = _has_frames(entries)
+        for entry in entries:
             if entry.box.w < 0 or entry.box.h < 0:
                 self._check_absent(entry)
             if entry.frame is not None:
                 yield entry.frame, entry
-            elif self.has_frames:
+            elif has_frames:
                 raise self._error(entry, "frame is empty; number every row.")
             else:
                 yield (self.first_frame or 0) + counts[entry.id], entry
-                counts[entry.id] += 1
+                counts[entry.id] += not entry.image
 
     def _check_absent(self, entry: Entry) -> None:
         """Some benchmarks write -1,-1,-1,-1 for a hidden target. Other such boxes are faults."""
@@ -144,15 +168,19 @@ class MarkFile(BoxFile):
         self._start = self.first_frame or start
         if self._contents.is_bare:
             self._keep_first_rows()
-        self._marks = {name: self._marks_in(rows) for name, rows in self._entries.items()}
+        plain = {} if self.needs_video else self._entries
+        self._marks = {name: self._marks_in(entries) for name, entries in plain.items()}
 
     def marks(self, name: str | None = None) -> tuple[Mark, ...]:
-        """Return the marks under a name in the `video` column, or all if there is no column."""
+        """Return the marks under a name in the `video` column, or all if there is no column.
+
+        A file that `needs_video` has marks only through `marks_for`.
+        """
         return self._marks.get(name, ())
 
     def marks_for(self, video: Video) -> tuple[Mark, ...]:
         """Return a video's marks, or raise KcfError if it has none."""
-        marks = self.marks(self._required_name(video))
+        marks = self._marks_in(self._with_ids(self._entries_for(video)))
         if all(mark.status == "lost" for mark in marks):
             raise KcfError(f"{self.path}: every box is marked lost; give one to start from.")
         return marks
@@ -169,15 +197,15 @@ class MarkFile(BoxFile):
         self._entries[None] = list(firsts.values())
 
     def _marks_in(self, entries: list[Entry]) -> tuple[Mark, ...]:
-        has_ids = any(entry.id for entry in entries)
+        has_ids, has_frames = any(entry.id for entry in entries), _has_frames(entries)
         tracks: dict[str, Track] = {}
         numbers: dict[object, int] = {}  # Without ids, each class is a target, or else each row.
         for entry in entries:
-            if entry.status == "lost" and entry.frame is None:
+            if not entry.is_key or (entry.status == "lost" and entry.frame is None):
                 continue
             if has_ids and not entry.id:
                 raise self._error(entry, "id is empty; name the target on every row.")
-            target = entry.label if self.has_frames else len(tracks)
+            target = entry.label if has_frames else len(tracks)
             id = entry.id or str(numbers.setdefault(target, len(numbers) + 1))
             frame = self._start if entry.frame is None else entry.frame
             self._add(tracks.setdefault(id, {}), frame, entry)
@@ -201,6 +229,10 @@ class MarkFile(BoxFile):
                 after = bisect(boxed, frame)
                 nearest = min(boxed[max(after - 1, 0) : after + 1], key=lambda n: abs(n - frame))
                 yield Mark(id, frame, track[nearest].box, "lost", label)
+
+
+def _has_frames(entries: list[Entry]) -> bool:
+    return any(entry.frame is not None for entry in entries)
 
 
 def label_of(track: Track) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats import benchmarks
 from kcfcli.core.formats.annotations import mot
+from kcfcli.core.formats.annotations.reading import open_boxes
 from kcfcli.core.video.names import VIDEO_SUFFIXES
 
 # Endings of file names, the telling ones first.
@@ -42,7 +43,7 @@ def pair_files(boxes: Path, truth: Path) -> tuple[list[Pair], list[KcfError]]:
 
     Also return the error of each result that has two such truths.
     """
-    if boxes.is_dir() and truth.is_file():
+    if boxes.is_dir() and truth.is_file() and not _holds_boxes(boxes):
         raise OptionError(f"{boxes} is a folder and {truth} a file; give a folder of truth too.")
     if not truth.is_dir() or (boxes.is_file() and _is_one_truth(truth)):
         return [Pair(boxes.name, boxes, truth)], []
@@ -76,6 +77,8 @@ def pair_files(boxes: Path, truth: Path) -> tuple[list[Pair], list[KcfError]]:
         else:
             unpaired.append(path)
     if not pairs and not errors:
+        if boxes.is_file() and _holds_boxes(truth):
+            return [Pair(boxes.name, boxes, truth)], []
         name = results[0][0].name
         raise KcfError(
             f"{truth} has no truth for {unpaired[0]}; name it {name}.truth.txt, {name}.txt or"
@@ -97,6 +100,14 @@ def pair_files(boxes: Path, truth: Path) -> tuple[list[Pair], list[KcfError]]:
 def _is_one_truth(folder: Path) -> bool:
     """Whether a folder is the truth of one video, so that a result's name doesn't matter."""
     return bool(benchmarks.truth_files(folder)) or (folder / mot.TRUTH).is_file()
+
+
+def _holds_boxes(folder: Path) -> bool:
+    """Whether a folder can be read as one file of boxes, as a training set can."""
+    try:
+        return bool(open_boxes(folder))
+    except KcfError:
+        return False
 
 
 def _benchmark_sequences(tree: Path) -> Iterator[tuple[PurePath, Path]]:

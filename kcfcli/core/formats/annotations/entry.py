@@ -1,13 +1,21 @@
 """What every format of boxes is read into."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kcfcli.core.tracking.box import Box, Status
 
 NO_BOX = Box(math.nan, math.nan, math.nan, math.nan)
+NAME_ATTRIBUTE = "kcf_id"  # keeps an id that is no whole number, where a format's must be one
+
+
+class Image(NamedTuple):
+    """What a box was drawn on. Its name is "" for a frame of the video itself."""
+
+    name: str
+    size: tuple[int, int] | None
 
 
 class Entry(NamedTuple):
@@ -17,6 +25,8 @@ class Entry(NamedTuple):
         where: Its place in the file for a message, such as "line 3".
         id: The target's name, or "" if the file gives none.
         label: The target's class, or "".
+        image: What it was drawn on, where the frame or the scale depends on the video.
+        is_key: False for a box that a labelling tool filled in between two that were drawn.
     """
 
     where: str
@@ -26,6 +36,8 @@ class Entry(NamedTuple):
     status: Status = "tracked"
     label: str = ""
     video: str | None = None
+    image: Image | None = None
+    is_key: bool = True
 
     @property
     def has_box(self) -> bool:
@@ -61,6 +73,18 @@ def enclosing(points: Sequence[float]) -> Box:
         return NO_BOX
     xs, ys = points[::2], points[1::2]
     return Box(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+
+
+def image_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """Return the size that a document states. Tools write 0, or nothing, if they don't know it."""
+    size = round(float(width or 0)), round(float(height or 0))
+    return size if min(size) > 1 else None
+
+
+def track_id(attributes: Mapping[Any, Any]) -> str:
+    """Return the target that the attributes of a box on an image name, or ""."""
+    id = attributes.get(NAME_ATTRIBUTE) or attributes.get("track_id")
+    return "" if id is None or str(id) == "-1" else str(id).strip().removesuffix(".0")
 
 
 def is_finite(values: Iterable[float]) -> bool:

@@ -1,11 +1,15 @@
 """From a file or folder to its boxes, in whichever format its contents show."""
 
+import json
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from xml.etree import ElementTree
 
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats import benchmarks
-from kcfcli.core.formats.annotations import bare, columns, mot
+from kcfcli.core.formats.annotations import bare, coco, columns, cvat, mot, voc, yolo
 from kcfcli.core.formats.annotations.entry import Annotations
 from kcfcli.core.formats.table import Table, parse_table, read_table, read_text
 from kcfcli.core.video.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
@@ -16,14 +20,14 @@ NOT_READ = {
     **dict.fromkeys((".zip", ".tar", ".gz", ".tgz"), "an archive; unpack it first"),
     **dict.fromkeys((".npy", ".npz"), f"a NumPy file, which isn't read; {_AS_CSV}"),
     **dict.fromkeys((".h5", ".hdf5"), f"an HDF5 file, which isn't read; {_AS_CSV}"),
-    **dict.fromkeys((".yaml", ".yml"), f"YAML, which isn't read; {_AS_CSV}"),
+    **dict.fromkeys((".yaml", ".yml"), "YAML, which holds no boxes; give the folder of a YOLO set"),
     ".mat": f"a MATLAB file, which isn't read; {_AS_CSV}",
     ".pkl": f"a pickle, which isn't read; {_AS_CSV}",
     ".parquet": f"a Parquet file, which isn't read; {_AS_CSV}",
     **dict.fromkeys(VIDEO_SUFFIXES, "a video; give a file of boxes"),
     **dict.fromkeys(IMAGE_SUFFIXES, "an image; give a file of boxes"),
 }
-_XML = re.compile(r"\s*<([?!]|[\w:.-]+(\s[^<>]*)?(/>|>\s*<))")
+_XML = re.compile(r"\s*<([?!]|[\w:.-]+(\s[^<>]*)?(/>|>\s*<(?!id>)))")
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{"]|\[[-\d\s.,]+\]\s*$)')
 
 
@@ -37,9 +41,9 @@ def open_boxes(path: Path | Table) -> Table | Annotations:
         raise KcfError(f"{path} is {kind}.")
     text = read_text(path)
     if _XML.match(text):
-        raise KcfError(f"{path} is XML, which isn't read; {_AS_CSV}.")
+        return _read_xml(path, text)
     if _JSON.match(text):
-        raise KcfError(f"{path} is JSON, which isn't read; {_AS_CSV}.")
+        return _read_json(path, text)
     return parse_table(text, path, columns.COLUMNS)
 
 
@@ -47,23 +51,74 @@ def from_table(table: Table) -> Annotations:
     """Return the boxes in a table, with a header or without."""
     if table.header:
         return columns.read(table)
+    if yolo.is_yolo(table):
+        return yolo.read(table.path.parent, iter([table]))
     if table.rows and mot.is_bare(table):
         return mot.read(table)
     return bare.read(table)
 
 
+def _read_xml(path: Path, text: str) -> Annotations:
+    with _faults(path, "XML"):
+        root = ElementTree.fromstring(text.lstrip())
+    for name, module in (("CVAT", cvat), ("Pascal VOC", voc)):
+        if root.tag == module.ROOT and root.find("box") is None:
+            with _faults(path, f"{name} XML"):
+                return module.read(path, root)
+    raise KcfError(f"{path} is XML, but not CVAT's or Pascal VOC's; export one of those, or CSV.")
+
+
+def _read_json(path: Path, text: str) -> Annotations:
+    with _faults(path, "JSON"):
+        contents = json.loads(text)
+    if not coco.is_coco(contents):
+        raise KcfError(
+            f"{path} is JSON, but not COCO's with its images and annotations; export that, or CSV."
+        )
+    with _faults(path, "COCO JSON"):
+        return coco.read(contents)
+
+
+@contextmanager
+def _faults(path: Path, format: str) -> Iterator[None]:
+    """Turn whatever a malformed document makes its reader raise into a refusal."""
+    try:
+        yield
+    except (
+        *(ElementTree.ParseError, RecursionError, OverflowError),
+        *(KeyError, ValueError, TypeError, AttributeError),
+    ) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise KcfError(
+            f"{path} can't be read as {format} ({cause:.100}); export it again."
+        ) from error
+
+
 def _read_folder(folder: Path) -> Annotations:
-    if truths := benchmarks.truth_files(folder):
-        return _read_sequence(truths)
-    if (folder / mot.TRUTH).is_file():
-        return from_table(read_table(folder / mot.TRUTH, columns.COLUMNS))
-    raise KcfError(f"{folder} is a folder with no boxes that can be read; give a box file.")
+    truths = benchmarks.truth_files(folder)
+    if truths and "" not in truths:
+        return _joined(bare.read(read_table(path), id) for id, path in truths.items())
+    for path in (*truths.values(), folder / mot.TRUTH, folder / Path(mot.TRUTH).name):
+        if path.is_file():
+            return from_table(read_table(path, columns.COLUMNS))
+    files = sorted(path for path in folder.rglob("*") if not path.name.startswith("."))
+    if documents := [path for path in files if path.suffix.lower() == ".xml"]:
+        return _joined(_read_xml(path, read_text(path)) for path in documents)
+    if labels := yolo.label_files(files):
+        return yolo.read(folder, map(read_table, labels))
+    if documents := [path for path in files if path.suffix.lower() == ".json"]:
+        # COCO keeps captions and key points in files beside those of the boxes.
+        documents = [path for path in documents if path.name.startswith("instances")] or documents
+        return _joined(_read_json(path, read_text(path)) for path in documents)
+    raise KcfError(
+        f"{folder} is a folder, but no benchmark's sequence and no set of COCO, CVAT, MOTChallenge,"
+        " Pascal VOC or YOLO labels; give a box file."
+    )
 
 
-def _read_sequence(truths: dict[str, Path]) -> Annotations:
-    if "" in truths:
-        return from_table(read_table(truths[""], columns.COLUMNS))
-    first, *others = (bare.read(read_table(path), id) for id, path in truths.items())
+def _joined(parts: Iterable[Annotations]) -> Annotations:
+    first, *others = parts
     for other in others:
         first.entries += other.entries
+        first.notes += [note for note in other.notes if note not in first.notes]
     return first
