@@ -23,7 +23,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
     A device or named pipe can't be replaced, so it is written directly.
     """
-    with _naming_errors(path):
+    with naming_errors(path):
         is_special = path.exists() and not path.is_file()
     if is_special:
         with direct_write(path) as file:
@@ -31,12 +31,12 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         return
     check_writable(path)
     target = Path(os.path.realpath(path))
-    partial = target.with_name(PARTIAL_GLOB.replace("*", os.urandom(8).hex()))
+    partial = partial_path(target.parent)
     _unfinished.add(partial)
     try:
         with _open(partial, "xb", path) as file:
             yield file
-        with _naming_errors(path):
+        with naming_errors(path):
             if target.exists():
                 shutil.copymode(target, partial)
             partial.replace(target)
@@ -46,6 +46,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         _unfinished.remove(partial)
         with suppress(OSError):
             partial.unlink()
+
+
+def partial_path(folder: Path) -> Path:
+    """Return a new hidden name in a folder, for something that is still being written."""
+    return folder / PARTIAL_GLOB.replace("*", os.urandom(8).hex())
 
 
 def direct_write(path: Path) -> BinaryIO:
@@ -70,7 +75,7 @@ def open_output(path: Path | None) -> Iterator[BinaryIO]:
 
 def check_writable(path: Path) -> None:
     """Refuse a write-protected file, which renaming another over it would not respect."""
-    with _naming_errors(path):
+    with naming_errors(path):
         if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
             raise KcfError(f"{path} is write-protected; allow writing to it, or name another file.")
 
@@ -116,23 +121,24 @@ class _OutputFile(io.FileIO):
     shown: Path
 
     def write(self, data: Any) -> int:
-        with _naming_errors(self.shown):
+        with naming_errors(self.shown):
             return super().write(data)
 
     def close(self) -> None:
-        with _naming_errors(getattr(self, "shown", self.name)):
+        with naming_errors(getattr(self, "shown", self.name)):
             super().close()
 
 
 def _open(path: Path, mode: str, shown: Path) -> BinaryIO:
-    with _naming_errors(shown):
+    with naming_errors(shown):
         file = _OutputFile(path, mode)
     file.shown = shown
     return io.BufferedWriter(file, buffer_size=1 << 16)
 
 
 @contextmanager
-def _naming_errors(path: object) -> Iterator[None]:
+def naming_errors(path: object) -> Iterator[None]:
+    """Turn a failure of the system into a message that names the output."""
     try:
         yield
     except BrokenPipeError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,9 +18,9 @@ from kcfcli.core.formats.atomic import atomic_write
 from kcfcli.core.jobs.outputs import Output, Setup, Sink
 from kcfcli.core.tracking.box import Result
 from kcfcli.core.video.resizing import Size, resized
-from kcfcli.core.video.source import Picture
+from kcfcli.core.video.source import Picture, Source
 from kcfcli.core.video.writer import video_writer
-from kcfcli.core.view.drawing import BLACK, contact_sheet, draw_caption, draw_results, draw_trails
+from kcfcli.core.view.drawing import Palette, contact_sheet, draw_results, draw_trails
 
 if TYPE_CHECKING:
     from kcfcli.core.trajectories.extractor import Step
@@ -36,11 +36,11 @@ class Overlay(NamedTuple):
     results: dict[str, Result]
     trails: list[np.ndarray]
 
-    def drawn(self, size: Size) -> np.ndarray:
+    def drawn(self, size: Size, palette: Palette) -> np.ndarray:
         image = resized(self.picture.bgr, size).copy()
         scale = np.divide(size, self.picture.bgr.shape[1::-1])
         draw_trails(image, (paths * scale - 0.5 for paths in self.trails))
-        draw_results(image, self.results, tuple(scale))
+        draw_results(image, self.results, tuple(scale), palette, f"frame {self.picture.number}")
         return image
 
 
@@ -61,8 +61,7 @@ class RenderOutput(Output):
     def open(self, setup: Setup) -> Iterator[Sink]:
         if setup.trajectories and not setup.frame_count:
             raise KcfError(f"{setup.source.name} has no frame from -S on to render; lower -S.")
-        canvas = _sheet if self.path.suffix.lower() == ".png" else _video
-        with canvas(self.path, setup) as show:
+        with open_canvas(self.path, setup.source) as show:
             if setup.trajectories is None:
                 yield Sink(on_frame=lambda picture, results: show(Overlay(picture, results, [])))
             else:
@@ -104,18 +103,23 @@ class _Trails:
             self._endings.popleft()
 
 
+def open_canvas(path: Path, source: Source) -> AbstractContextManager[Show]:
+    """Give a function that adds a frame to a video, or to a sheet if `path` ends in .png."""
+    return (_sheet if path.suffix.lower() == ".png" else _video)(path, source, Palette())
+
+
 @contextmanager
-def _video(path: Path, setup: Setup) -> Iterator[Show]:
-    size, rate, aspect = setup.source.size, setup.source.rate, setup.source.pixel_aspect
+def _video(path: Path, source: Source, palette: Palette) -> Iterator[Show]:
+    size, rate, aspect = source.size, source.rate, source.pixel_aspect
     # FFmpeg opens the partial file by name, because it reads it back to move the index forward.
     with atomic_write(path) as file, video_writer(Path(file.name), size, rate, aspect) as write:
-        yield lambda overlay: write(overlay.drawn(size), overlay.picture.time)
+        yield lambda overlay: write(overlay.drawn(size, palette), overlay.picture.time)
 
 
 @contextmanager
-def _sheet(path: Path, setup: Setup) -> Iterator[Show]:
+def _sheet(path: Path, source: Source, palette: Palette) -> Iterator[Show]:
     """Keep evenly spaced tiles without knowing how many frames will come, by halving them."""
-    width, height = setup.source.shown_size
+    width, height = source.shown_size
     scale = TILE_SIDE / max(width, height)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     tiles: list[np.ndarray] = []
@@ -124,8 +128,7 @@ def _sheet(path: Path, setup: Setup) -> Iterator[Show]:
     def show(overlay: Overlay) -> None:
         nonlocal seen, stride
         if seen % stride == 0:
-            tiles.append(overlay.drawn(size))
-            draw_caption(tiles[-1], f"frame {overlay.picture.number}", (0, size[1]), BLACK)
+            tiles.append(overlay.drawn(size, palette))
             if len(tiles) > 4 * TILES:
                 del tiles[1::2]
                 stride *= 2

@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from kcfcli.core.video.source import Source
 
 BOX_FORMATS = ("csv", "mot", "otb")
+# The endings that each export may have, where "" is a folder.
+EXPORT_ENDINGS = {
+    "cvat": (".xml", ".zip", ""),
+    **dict.fromkeys(("coco", "yolo", "mot", "crops"), ("", ".zip")),
+    "strips": (".png",),
+    "video": (".mp4", ".png"),
+}
 MAX_THREADS = 256
 MAX_DETECTION_GAP = 100
 AT_START = -1  # the frame of a box at a start that is given as a time
@@ -133,3 +140,30 @@ class Detection:
             raise OptionError(f"--detect-every is {self.every}; give 1 to {MAX_DETECTION_GAP}.")
         if not 0 < self.threshold < 1:
             raise OptionError(f"--people-threshold is {self.threshold}; give one between 0 and 1.")
+
+
+@dataclass(frozen=True)
+class Export:
+    """What `kcf export` writes.
+
+    Attributes:
+        format: A key of EXPORT_ENDINGS.
+        every: Frames from one image of a training set, or one crop, to the next.
+        label: The class of targets that have none.
+        images: Whether a training set or a MOTChallenge folder gets its frames.
+    """
+
+    format: str
+    every: int = 1
+    label: str = "object"
+    images: bool = True
+
+    def __post_init__(self) -> None:
+        if self.every < 1:
+            raise OptionError(f"--every is {self.every}; give 1 or more.")
+        if self.every > 1 and self.format not in ("coco", "yolo", "crops"):
+            raise OptionError(f"--every serves coco, yolo and crops; drop it for {self.format}.")
+        if not self.images and self.format in ("crops", "strips", "video"):
+            raise OptionError(f"--to {self.format} is only pictures; drop --no-images.")
+        if not self.label.strip():
+            raise OptionError("--label is empty; give the name of a class.")

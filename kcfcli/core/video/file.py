@@ -122,6 +122,11 @@ class VideoFile(Source):
         with Decoder(self._path) as decoder:
             yield from self._watched(decoder, _numbered(decoder.frames(decoder.packets()), 0))
 
+    def _is_jump_quicker(self, frame: int, later: int) -> bool:
+        return (
+            later > frame + MIN_JUMP and max(self._key_frames(later), default=0) > frame + MIN_JUMP
+        )
+
     def _key_frames(self, start: int) -> list[int]:
         """Return the numbers of the last key frames up to `start`, the nearest first."""
         if start < MIN_JUMP or not self._survey.can_jump:

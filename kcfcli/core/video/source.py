@@ -1,8 +1,10 @@
 """What every source of frames provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from fractions import Fraction
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -98,6 +100,21 @@ class Source(ABC):
     @abstractmethod
     def pictures(self, start: int = 0, end: int | None = None) -> Generator[Picture, None, None]:
         """Yield frames `start` to `end` inclusive. Closing the generator frees the source."""
+
+    def pictures_at(self, numbers: Sequence[int]) -> Generator[Picture, None, None]:
+        """Yield the frames with these rising numbers, jumping a gap where that is quicker."""
+        wanted, first = set(numbers), None
+        for number, following in pairwise([*numbers, None]):
+            assert number is not None
+            first = number if first is None else first
+            if following is None or self._is_jump_quicker(number, following):
+                with closing(self.pictures(first, number)) as pictures:
+                    yield from (picture for picture in pictures if picture.number in wanted)
+                first = None
+
+    def _is_jump_quicker(self, frame: int, later: int) -> bool:
+        """Whether starting again at `later` costs less than reading on to it from `frame`."""
+        return later > frame + 1
 
     def times(self, end: int | None = None) -> np.ndarray | None:
         """Return the times of frames 0 to `end`, or None if they aren't known beforehand."""

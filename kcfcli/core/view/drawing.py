@@ -1,7 +1,6 @@
 """Boxes, trails and captions on BGR images, drawn in place."""
 
-import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -10,22 +9,55 @@ from kcfcli.core.tracking.box import Result
 
 Colour = tuple[int, int, int]
 
-# Okabe and Ito's colours, which stay distinct with colour blindness. Red is kept for "lost".
-COLOURS = ((66, 228, 240), (233, 180, 86), (167, 121, 204), (0, 159, 230), (115, 158, 0))
+# The first five are Okabe and Ito's, which stay distinct with colour blindness. Red means "lost".
+COLOURS = (
+    *((66, 228, 240), (233, 180, 86), (167, 121, 204), (0, 159, 230), (115, 158, 0)),
+    *((255, 255, 255), (230, 60, 20), (255, 0, 255), (220, 255, 90), (150, 20, 110)),
+)
 LOST, BLACK, WHITE = (40, 40, 230), (0, 0, 0), (255, 255, 255)
 TRAIL, TRAIL_HEAD = (80, 255, 80), (200, 0, 255)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 SHIFT = 4  # fractional bits of the points given to OpenCV
 FAR = 1 << 20  # keeps those points within an int32
 MAX_CAPTION = 24
+CAPTION_ROWS = 8
 GUTTER = 4
 
 
+class Palette:
+    """Each target keeps the colour that it gets when it is first drawn.
+
+    That is the one unused for longest, so up to ten targets in a frame all differ.
+    """
+
+    def __init__(self) -> None:
+        self._colours: dict[str, Colour] = {}
+        self._idle_first = dict.fromkeys(COLOURS)
+
+    def colours(self, ids: Collection[str]) -> Mapping[str, Colour]:
+        """Return the colours by id, for a frame that shows these targets."""
+        for id in sorted(ids, key=lambda id: id not in self._colours):
+            colour = self._colours.setdefault(id, next(iter(self._idle_first)))
+            self._idle_first[colour] = self._idle_first.pop(colour)
+        return self._colours
+
+
 def draw_results(
-    image: np.ndarray, results: Mapping[str, Result], scale: Sequence[float] = (1, 1)
+    image: np.ndarray,
+    results: Mapping[str, Result],
+    scale: Sequence[float] = (1, 1),
+    palette: Palette | None = None,
+    footer: str = "",
 ) -> None:
-    """Outline each target under its id; a lost one is red and has only its corners."""
+    """Outline each target beside its id; a lost one is red and has only its corners.
+
+    Args:
+        palette: One that lasts from frame to frame.
+        footer: Text for the bottom left corner.
+    """
     weight = 2 * _weight(image)
+    present = [id for id, result in results.items() if result.status != "lost"]
+    colours, captions = (palette or Palette()).colours(present), []
     for id, (box, _, status) in results.items():
         x, y, w, h = box
         corners = np.array([(x, y), (x + w, y), (x + w, y + h), (x, y + h)]) * scale - 0.5
@@ -35,9 +67,16 @@ def draw_results(
             colour, caption = LOST, f"{id[:MAX_CAPTION]} lost"
         else:
             lines = corners[np.newaxis, [0, 1, 2, 3, 0]]
-            colour, caption = _colour(id), id[:MAX_CAPTION]
+            colour, caption = colours[id], id[:MAX_CAPTION]
         _polylines(image, lines, colour, weight)
-        draw_caption(image, caption, corners[0] - weight / 2, colour)
+        outline = np.clip([corners[0] - weight / 2, corners[2] + weight / 2], -FAR, FAR)
+        captions.append((caption, colour, outline.ravel().tolist()))
+    captions.sort(key=lambda caption: caption[1] == LOST)  # The others choose their places first.
+    if footer:
+        captions.insert(0, (footer, BLACK, [0, image.shape[0]] * 2))
+    taken = np.zeros(image.shape[:2], bool)
+    for caption, colour, edges in captions:
+        _draw_caption(image, caption, colour, edges, taken)
 
 
 def draw_trails(image: np.ndarray, trails: Iterable[np.ndarray]) -> None:
@@ -53,18 +92,35 @@ def draw_trails(image: np.ndarray, trails: Iterable[np.ndarray]) -> None:
         image[pixels[..., 1].clip(0, height - 1), pixels[..., 0].clip(0, width - 1)] = TRAIL_HEAD
 
 
-def draw_caption(image: np.ndarray, text: str, corner: Sequence[float], colour: Colour) -> None:
-    """Write on a patch of colour whose bottom left is at `corner`, moved to stay in the image."""
+def _draw_caption(
+    image: np.ndarray, text: str, colour: Colour, edges: Sequence[float], taken: np.ndarray
+) -> None:
+    """Write on a patch of colour by a box, in the first place not `taken`, if there is one."""
     text = text.encode(errors="replace").decode()
     weight = _weight(image)
     size, margin = 0.42 * weight, 2 * weight
     (width, height), _ = cv2.getTextSize(text, FONT, size, weight)
     width, height = width + 2 * margin, height + 2 * margin
-    left = round(max(0, min(corner[0], image.shape[1] - width)))
-    bottom = round(max(height, min(corner[1], image.shape[0])))
-    cv2.rectangle(image, (left, bottom - height), (left + width, bottom), colour, cv2.FILLED)
-    ink = WHITE if colour in (LOST, BLACK) else BLACK
-    cv2.putText(image, text, (left + margin, bottom - margin), FONT, size, ink, weight, cv2.LINE_AA)
+    for x, y in _caption_places(edges, width, height):
+        left = round(max(0, min(x, image.shape[1] - width)))
+        top = round(max(0, min(y, image.shape[0] - height)))
+        patch = np.s_[top : top + height, left : left + width]
+        if not taken[patch].any():
+            taken[patch], image[patch] = True, colour
+            is_dark = np.dot(colour, (0.11, 0.59, 0.3)) < 110
+            origin = left + margin, top + height - margin
+            ink = WHITE if is_dark else BLACK
+            cv2.putText(image, text, origin, FONT, size, ink, weight, cv2.LINE_AA)
+            return
+
+
+def _caption_places(edges: Sequence[float], width: int, height: int) -> Iterator[Sequence[float]]:
+    """Yield top left corners: above and below a box's corners, then in rows further from it."""
+    left, top, right, bottom = edges
+    for row in range(CAPTION_ROWS):
+        for y in (top - (row + 1) * (height + 1) + 1, bottom + 1 + row * (height + 1)):
+            yield left, y
+            yield right - width, y
 
 
 def contact_sheet(tiles: Sequence[np.ndarray], columns: int) -> np.ndarray:
@@ -76,12 +132,6 @@ def contact_sheet(tiles: Sequence[np.ndarray], columns: int) -> np.ndarray:
         top, left = index // columns * height, index % columns * width
         sheet[top + GUTTER : top + height, left + GUTTER : left + width] = tile
     return sheet
-
-
-def _colour(id: str) -> Colour:
-    is_number = id.isdecimal() and len(id) < 10
-    index = int(id) - 1 if is_number else zlib.crc32(id.encode(errors="replace"))
-    return COLOURS[index % len(COLOURS)]
 
 
 def _weight(image: np.ndarray) -> int:

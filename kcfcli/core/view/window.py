@@ -9,7 +9,7 @@ import numpy as np
 
 from kcfcli.core.tracking.box import Box, Result
 from kcfcli.core.video.resizing import Size, fitted_size, resized
-from kcfcli.core.view.drawing import draw_results
+from kcfcli.core.view.drawing import Palette, draw_results
 
 SCREEN_SHARE = (0.9, 0.75)  # leaves room for the controls, the title and the desktop's bars
 MIN_DRAG = 4  # pixels on the screen; anything less is a click
@@ -42,6 +42,7 @@ class Window:
         self._scale = self._shown[0] / size[0], self._shown[1] / size[1]
         self.on_drag: Callable[[Box, bool], None] = lambda box, shift: None
         self.is_open = True
+        self._palette = Palette()
         self._anchor: tuple[int, int] | None = None
         self._error: BaseException | None = None
 
@@ -85,7 +86,7 @@ class Window:
     def show(self, image: np.ndarray, results: Mapping[str, Result]) -> None:
         """Show a BGR frame with its targets."""
         shown = resized(image, self._shown).copy()
-        draw_results(shown, results, self._scale)
+        draw_results(shown, results, self._scale, self._palette)
         self._photo.configure(data=cv2.imencode(".ppm", shown)[1].tobytes())
 
     def say(self, status: str) -> None:

@@ -15,7 +15,7 @@ from kcfcli.core.tracking.targets import Mark
 from kcfcli.core.trajectories.extractor import Step
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.video.opening import open_video
-from kcfcli.core.view.drawing import COLOURS, GUTTER, LOST, draw_results
+from kcfcli.core.view.drawing import COLOURS, GUTTER, LOST, Palette, draw_results
 from tests.running import bbox, run
 from tests.synthetic import Scene, grey_frames, line, write_images, write_video
 
@@ -107,3 +107,34 @@ def test_a_lost_target_looks_different_and_any_id_can_be_drawn():
     assert tuple(image[80, 40]) == COLOURS[0]
     assert tuple(image[80, 125]) == LOST
     assert not image[80, 140].any()
+
+
+def test_ten_targets_on_one_spot_get_ten_colours_and_ten_whole_labels():
+    def areas(results):
+        image = np.zeros((400, 400, 3), np.uint8)
+        draw_results(image, results)
+        image[178:223] = 0  # the boxes
+        return [(image == colour).all(axis=2).sum() for colour in COLOURS]
+
+    results = {f"id {n}1": Result(Box(180, 180, 20, 40), 1, "tracked") for n in range(10)}
+    alone = [areas({id: result})[0] for id, result in results.items()]
+    assert len(set(COLOURS)) == 10
+    np.testing.assert_allclose(areas(results), alone, rtol=0.1)
+
+
+def test_a_newcomer_takes_the_colour_of_a_target_that_left():
+    palette, ids = Palette(), list("abcdefghij")
+    first = dict(palette.colours(ids))
+    later = palette.colours(["z", *ids[:4], *ids[5:]])
+    assert later == first | {"z": first["e"]}
+
+
+def test_each_frame_of_a_video_shows_its_number(tmp_path):
+    write_images(tmp_path / "still", [np.full((60, 160), 128, np.uint8)] * 2)
+    run("track", tmp_path / "still", "--bbox=120,20,20,20", "--render", tmp_path / "out.mp4")
+    for picture in open_video(tmp_path / "out.mp4").pictures():
+        drawn = [np.full((60, 160, 3), 128, np.uint8) for _ in range(2)]
+        for number, image in enumerate(drawn):
+            draw_results(image, {}, footer=f"frame {number}")
+        errors = [cv2.norm(picture.bgr[40:, :100], image[40:, :100]) for image in drawn]
+        assert errors[picture.number] < errors[1 - picture.number]

@@ -1,7 +1,7 @@
 """What every format of boxes is written from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,6 +42,15 @@ class Clip:
     def labels(self) -> list[str]:
         """The classes, sorted, so that videos with the same classes number them alike."""
         return sorted({target.label for target in self.targets})
+
+    def before(self, end: int) -> "Clip":
+        """Return the clip without frame `end` and those after it."""
+        targets = [
+            target._replace(boxes={n: entry for n, entry in target.boxes.items() if n < end})
+            for target in self.targets
+        ]
+        frames = [frame for frame in self.frames if frame < end]
+        return replace(self, frame_names=self.frame_names[:end], frames=frames, targets=targets)
 
     def boxes_in(self, frame: int) -> Iterator[tuple[Target, Box]]:
         """Yield the targets that a frame shows, each with the part of its box inside the frame."""

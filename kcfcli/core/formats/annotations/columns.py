@@ -159,12 +159,18 @@ def _boxes(table: Table, names: tuple[str, ...]) -> list[Box]:
 
 
 def _statuses(table: Table, flags: list[str]) -> list[Status]:
+    """A `visible` column with fractions is MOTChallenge's share, where 0 is covered, not gone."""
+    shares = table.numbers("visible") if all(map(is_number, table.column("visible"))) else []
+    if is_share := any(0 < share < 1 for share in shares):
+        flags = [name for name in flags if name != "visible"]
     statuses: list[Status] = []
-    for row, cell in zip(table.rows, table.column("status"), strict=True):
+    for index, (row, cell) in enumerate(zip(table.rows, table.column("status"), strict=True)):
         if (status := STATUSES.get(cell.lower())) is None:
             raise table.error(
                 row.line, f"status is {cell[:40]!r}; give tracked, interpolated or lost."
             )
+        if is_share and not shares[index] and status == "tracked":
+            status = "interpolated"
         statuses.append("lost" if flags and _is_absent(table, row, flags) else status)
     return statuses
 
