@@ -119,7 +119,7 @@ def test_ten_targets_on_one_spot_get_ten_colours_and_ten_whole_labels():
     results = {f"id {n}1": Result(Box(180, 180, 20, 40), 1, "tracked") for n in range(10)}
     alone = [areas({id: result})[0] for id, result in results.items()]
     assert len(set(COLOURS)) == 10
-    np.testing.assert_allclose(areas(results), alone, rtol=0.1)
+    assert all(area >= whole > 200 for area, whole in zip(areas(results), alone, strict=True))
 
 
 def test_a_newcomer_takes_the_colour_of_a_target_that_left():
