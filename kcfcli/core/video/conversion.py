@@ -5,7 +5,7 @@ import re
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from kcfcli.core.errors import KcfError
 
@@ -13,7 +13,7 @@ LARGEST_RECYCLED = 33_000_000  # bytes; just under the most that glibc learns fr
 # FFmpeg's numbers for the colour matrices that its scaler takes. It refuses the others, such as
 # YCgCo, which its earlier versions read as BT.601, and BT.2020's constant luminance.
 USUAL_MATRICES = frozenset({0, 1, 2, 4, 5, 6, 7, 9})
-BT2020_CONSTANT_LUMINANCE = 10
+BT601, BT2020, BT2020_CONSTANT_LUMINANCE = 6, 9, 10
 LUMA_FIRST = re.compile(r"yuv[aj]?4\d\dp|nv12|nv21|gray")  # pixel formats
 
 
@@ -67,22 +67,18 @@ class Converter:
         plane = frame.planes[0]
         if plane.line_size < 0:
             return None
-        rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
+        rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
         return self._layout.upright(rows[: frame.height, : frame.width])
 
     def bgr(self, frame: av.VideoFrame) -> np.ndarray:
         """Return the frame upright, at the video's size."""
-        matrix = None
         if frame.colorspace not in USUAL_MATRICES:
-            is_wide = frame.colorspace == BT2020_CONSTANT_LUMINANCE
-            matrix = Colorspace.BT2020 if is_wide else Colorspace.ITU601
+            frame.colorspace = BT2020 if frame.colorspace == BT2020_CONSTANT_LUMINANCE else BT601
         try:
             converted = self._reformatter.reformat(
                 frame,
                 *self._layout.stored_size,
                 "bgr24",
-                src_colorspace=matrix,
-                dst_colorspace=matrix,
                 interpolation=Interpolation.BICUBIC,
                 threads=1,
             )

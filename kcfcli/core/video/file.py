@@ -8,6 +8,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.frame import PictureType
 
 from kcfcli.core.video.conversion import Converter
 from kcfcli.core.video.decoder import Decoder, Frames
@@ -155,7 +156,9 @@ class VideoFile(Source):
         kept, previous = [], key - 1
         for place, frame in frames:
             number = numbers.get(place, -1)
-            if previous < key and (number != key or not frame.key_frame or decoder.complaint):
+            # A container may call every packet a key frame, and some decoders never say.
+            is_key = frame.key_frame or frame.pict_type == PictureType.NONE
+            if previous < key and (number != key or not is_key or decoder.complaint):
                 return None
             if may_skip and decoder.complaint:  # Concealment may draw on a skipped frame.
                 return None

@@ -54,9 +54,11 @@ class Index:
         """Return the places of frames 0, 1, 2 and so on, as far as the timestamps settle them."""
         rows = self.rows[self.shown]
         times = rows["pts"][: _first((rows["pts"] == UNKNOWN) | rows["is_packed"])]
-        # Where two recordings are joined, time goes back further than reordering can take it.
-        latest = np.maximum.accumulate(times)[:-MAX_DISPLACEMENT]
-        times = times[: MAX_DISPLACEMENT + _first(times[MAX_DISPLACEMENT:] <= latest)]
+        # Where two recordings are joined, time goes back at a key frame, or further than
+        # reordering can take it.
+        latest, far = np.maximum.accumulate(times), MAX_DISPLACEMENT
+        at_key = 1 + _first(rows["is_key"][1 : len(times)] & (times[1:] <= latest[:-1]))
+        times = times[: min(at_key, far + _first(times[far:] <= latest[:-far]))]
         order = np.argsort(times, kind="stable")
         if len(times) < len(rows) or not self.counts_all:
             order = order[:-MAX_DISPLACEMENT]  # Packets still to come may be shown before these.

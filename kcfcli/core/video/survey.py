@@ -22,7 +22,9 @@ TRIAL_PACKETS = 6  # decoded to see whether each packet holds one frame
 RATE_PACKETS = 32  # over which the frame rate is measured
 RATE_TOLERANCE = 0.05  # covers timestamps that are rounded to milliseconds
 SMALL_FILE = 2_000_000  # bytes that are indexed sooner than the file is opened again
-LONGEST_BACK, LONGEST_GAP = 1, 10  # seconds; FFmpeg too takes a longer gap in a stream for a join
+# The seconds by which time may go back, and ahead, before it counts as a join of two recordings.
+STREAM_JUMPS = 0.1, 10  # as in FFmpeg, for formats that can be joined end to end
+FILE_JUMPS = 1, math.inf
 # Where a container stores no presentation times, FFmpeg works them out only for these.
 SIMPLE_B_FRAMES = ("mpeg1video", "mpeg2video", "mpeg4")
 
@@ -61,8 +63,8 @@ class Survey:
     def clock(self) -> Clock:
         """Return a clock that has not yet seen a frame."""
         second = 1 / self.tick
-        longest_gap = LONGEST_GAP * second if self.is_joinable else math.inf
-        return Clock(second / self.rate, LONGEST_BACK * second, longest_gap)
+        back, ahead = STREAM_JUMPS if self.is_joinable else FILE_JUMPS
+        return Clock(second / self.rate, back * second, ahead * second)
 
     def stamp(self, frame: av.VideoFrame) -> int | None:
         """Return the timestamp by which FFmpeg would show a frame."""

@@ -10,11 +10,12 @@ import cv2
 import numpy as np
 
 from kcfcli.core.errors import KcfError
+from kcfcli.core.video.conversion import BT601
 from kcfcli.core.video.resizing import Size
 from kcfcli.core.video.source import DEFAULT_RATE
 
 TICKS = 90_000  # a second
-BT601, LIMITED_RANGE = 6, 1  # FFmpeg's names for what OpenCV's conversion to YUV gives
+LIMITED_RANGE = 1  # With BT601, it is what OpenCV's conversion to YUV gives.
 # One thread, because x264's bytes depend on how many it has.
 X264_OPTIONS = {"preset": "veryfast", "crf": "20", "threads": "1"}
 

@@ -54,7 +54,7 @@ def test_rows_come_as_they_are_made_and_outlive_ctrl_c(tmp_path):
     with start(
         "track", "--camera=0", bbox(BOX), "-o", rows, "--render", film, setup=INSTALL
     ) as kcf:
-        wait_until(lambda: rows.exists() and rows.read_text().count("\n") > 10)
+        wait_until(lambda: rows.exists() and rows.read_text().count("\n") > 11)
         kcf.send_signal(signal.SIGINT)
         kcf.communicate()
     assert kcf.returncode == 130

@@ -76,6 +76,7 @@ def check(path, slots=STEADY, starts=(61, 60, 59, 39, 88, 1)):
         ("webcam.mjpeg", "mjpeg", {}, "yuvj420p"),
         ("archive.nut", "ffv1", {}, "gray"),
         ("edit.mov", "prores", {}, "yuv422p10le"),
+        ("screen.mov", "qtrle", {}, "rgb24"),
         ("raw.y4m", "rawvideo", {}, "yuv420p"),
         ("web.gif", "gif", {}, "rgb8"),
     ],
@@ -155,9 +156,11 @@ def test_a_stream_that_starts_between_key_frames_is_whole(tmp_path):
     assert (source.count(), source.damage) == (70, None)
 
 
-def test_time_runs_on_where_recordings_are_joined(tmp_path):
+@pytest.mark.parametrize("resumes_at", [0, 80, 999])
+def test_time_runs_on_where_recordings_are_joined(tmp_path, resumes_at):
     path = encode(tmp_path / "v.ts", frames=SMALL)
-    path.write_bytes(path.read_bytes() * 2)
+    second = encode(tmp_path / "w.ts", frames=SMALL, slots=range(resumes_at, resumes_at + 90))
+    path.write_bytes(path.read_bytes() + second.read_bytes())
     np.testing.assert_allclose(open_video(path).times(), np.arange(180) / 25)
     np.testing.assert_array_equal(images(open_video(path), 130), plain_decode(path)[130:])
 
@@ -173,9 +176,19 @@ def test_presentation_times_that_copy_the_decoding_times(tmp_path):
     )
 
 
+def test_a_container_that_calls_every_packet_a_key_frame(tmp_path):
+    def flag(packets):
+        for packet in packets:
+            packet.is_keyframe = True
+        return packets
+
+    plain = encode(tmp_path / "plain.avi", "msmpeg4", frames=SMALL)
+    check(remux(plain, tmp_path / "v.avi", flag))
+
+
 def test_faulty_metadata_is_no_damage(tmp_path):
     def with_bad_app(packets):
-        return [with_data(p, b"\xff\xd8\xff\xe0\0\4ab" + bytes(p)[2:]) for p in packets]
+        return [with_data(p, b"\xff\xd8\xff\xe0\xff\xfeab" + bytes(p)[2:]) for p in packets]
 
     good = encode(tmp_path / "good.avi", "mjpeg", pix_fmt="yuvj420p", frames=SMALL[:5])
     path = remux(good, tmp_path / "webcam.avi", with_bad_app)
