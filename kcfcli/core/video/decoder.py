@@ -32,7 +32,7 @@ ANY_METADATA: dict[str, Any] = (
 # Errors in FFmpeg's log that are about data beside the pictures, or an encoder's known quirk.
 HARMLESS = re.compile(
     r"\bSEI\b|APP fields|EXIF|\bICC\b|\bVUI\b|\bRPU\b|[Cc]losed [Cc]aption|[Tt]imecode"
-    r"|buffering period|Metadata OBU|aspect ratio"
+    r"|buffering period|Metadata OBU|aspect ratio|^app: invalid len"
     r"|low_delay flag|looks like this file was encoded with"
 )
 # An open group of pictures refers to frames before its key frame, which a cut or a seek leaves out.

@@ -21,6 +21,7 @@ from kcfcli.core.video.timeline import Clock
 TRIAL_PACKETS = 6  # decoded to see whether each packet holds one frame
 RATE_PACKETS = 32  # over which the frame rate is measured
 RATE_TOLERANCE = 0.05  # covers timestamps that are rounded to milliseconds
+NEARLY_SQUARE = 0.01  # Scaling to even sides leaves pixels this far from square.
 SMALL_FILE = 2_000_000  # bytes that are indexed sooner than the file is opened again
 # The seconds by which time may go back, and ahead, before it counts as a join of two recordings.
 STREAM_JUMPS = 0.1, 10  # as in FFmpeg, for formats that can be joined end to end
@@ -95,8 +96,7 @@ def survey(path: Path) -> Survey:
         # An AVI's header counts the empty frames that pad it to its nominal rate.
         seconds = (decoder.container.duration or 0) / av.time_base
         layout = Layout(first)
-        aspect = stream.sample_aspect_ratio
-        aspect = Fraction(aspect.numerator, aspect.denominator) if aspect else Fraction(1)
+        aspect = _pixel_aspect(stream)
         first_dts = UNKNOWN if first.dts is None else first.dts
         return Survey(
             layout=layout,
@@ -170,6 +170,12 @@ def _trial(decoder: Decoder, packets: Packets) -> tuple[list[av.VideoFrame], lis
     lost = [place for place in leading if place not in places]
     is_even = len(frames) == len(leading) - len(lost) + len(following)
     return [frame for _, frame in frames], lost, is_even and not decoder.complaint
+
+
+def _pixel_aspect(stream: av.VideoStream) -> Fraction:
+    stated = stream.sample_aspect_ratio
+    aspect = Fraction(stated.numerator, stated.denominator) if stated else Fraction(1)
+    return aspect if abs(aspect - 1) > NEARLY_SQUARE else Fraction(1)
 
 
 def _rate(stream: av.VideoStream, index: Index, tick: float) -> float:

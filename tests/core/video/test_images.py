@@ -9,6 +9,7 @@ import tifffile
 
 from kcfcli.core.errors import KcfError
 from kcfcli.core.video import images
+from kcfcli.core.video.names import stacks
 from kcfcli.core.video.opening import open_video
 from tests.synthetic import grey_frames, small_scene, write_images
 
@@ -120,6 +121,14 @@ def test_a_stack_of_several_channels_is_refused(tmp_path, kind):
     tifffile.imwrite(tmp_path / "stack.tif", GREY.reshape(3, 2, 96, 128), **kind)
     with pytest.raises(KcfError, match="3 x 2 images"):
         open_video(tmp_path / "stack.tif")
+
+
+def test_stacks_are_told_from_frames(tmp_path):
+    tifffile.imwrite(tmp_path / "stack.tif", GREY)
+    tifffile.imwrite(tmp_path / "imagej.TIFF", GREY, imagej=True, truncate=True)
+    tifffile.imwrite(tmp_path / "frame.tif", GREY[0])
+    (tmp_path / "empty.tif").touch()
+    assert stacks(tmp_path, (p.name for p in tmp_path.iterdir())) == ["imagej.TIFF", "stack.tif"]
 
 
 def test_a_cut_stack_is_damaged(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from kcfcli.core.errors import KcfError
+from kcfcli.core.video.arrays import Arrays
 from kcfcli.core.video.opening import open_video
 from tests.encoded import FRAMES, encode, images
 from tests.synthetic import write_images, write_video
@@ -31,7 +32,16 @@ def test_every_frame_comes_once_and_exactly(tmp_path, kind):
     assert [picture.number for picture in pictures] == [3, 4, 5]
     assert pictures[0].time == (pytest.approx(3 / 25) if kind == "file" else None)
     np.testing.assert_array_equal(pictures[0].grey, cv2.cvtColor(frames[3], cv2.COLOR_BGR2GRAY))
+    np.testing.assert_array_equal(pictures[0].luma, pictures[0].grey)  # There is no such plane.
     assert (images(source, 12), source.damage, source.resized) == ([], None, False)
+
+
+def test_arrays_can_be_read_again_unless_they_come_from_an_iterator():
+    source = Arrays(FRAMES[:4])
+    for start in (2, 0):
+        np.testing.assert_array_equal(images(source, start), FRAMES[start:4])
+    assert source.is_repeatable
+    assert not Arrays(iter(FRAMES)).is_repeatable
 
 
 def test_bottom_up_raw_avi(tmp_path):

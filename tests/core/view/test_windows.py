@@ -8,12 +8,14 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from kcfcli.core.tracking.scores import overlaps
 from tests import camera
+from tests.encoded import FRAMES, encode
 from tests.running import bbox, box_table, boxes_of, run, start, wait_until
 from tests.synthetic import Scene, line, write_video
 
@@ -128,6 +130,17 @@ def test_a_large_frame_is_scaled_and_its_coordinates_stay_true(screen, tmp_path)
         user.drag((700, 100, 250, 80))  # shown at half size, and dragged past the edge
         user.press("Return")
         assert "--bbox 1400,200,400,160 -S 0" in user.result()[1]
+
+
+def test_wide_pixels_are_shown_wide_and_boxes_count_stored_ones(screen, tmp_path):
+    def widen(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+
+    clip = encode(tmp_path / "wide.mp4", frames=FRAMES[:2], prepare=widen)
+    with using(screen, clip, "--select") as user:
+        user.drag((160, 20, 60, 40))
+        user.press("Return")
+        assert "--bbox 80,20,30,40 -S 0" in user.result()[1]
 
 
 def test_cancelling_writes_nothing(screen, clip, tmp_path):
