@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
+SHORT_INTEGERS = (np.uint16, np.int16)
 LEAST_SHARE = 0.25  # of its natural range that a sequence must use, or else it is stretched
 
 
@@ -31,25 +32,30 @@ class Scale(NamedTuple):
 
     def applied(self, image: np.ndarray) -> np.ndarray:
         """Return the image as uint8. What is not a number becomes 0."""
+        gain = 256 / (self.high - self.low)
+        if image.dtype in SHORT_INTEGERS:  # OpenCV saturates, and rounds where we want the floor.
+            return cv2.addWeighted(image, gain, image, 0, -self.low * gain - 0.499, dtype=cv2.CV_8U)
         values: np.ndarray = image.astype(np.float32 if image.itemsize <= 2 else np.float64)
         values -= self.low
-        values *= 256 / (self.high - self.low)
+        values *= gain
         return np.fmin(np.fmax(values, 0, out=values), 255, out=values).astype(np.uint8)
 
     def clips(self, image: np.ndarray) -> bool:
         """Whether much of an image lies beyond the scale."""
-        sample, margin = image[::4, ::4], (self.high - self.low) / 16
+        sample, margin = image[::8, ::8], (self.high - self.low) / 16
         return bool(np.mean((sample < self.low - margin) | (sample > self.high + margin)) > 0.01)
 
 
 def value_range(image: np.ndarray) -> tuple[float, float] | None:
     """Return the least and greatest finite values, apart from those of lone hot or dead pixels."""
-    values = image.astype(np.float32)
-    is_finite = np.isfinite(values)
-    if not is_finite.any():
-        return None
-    low, high = float(values[is_finite].min()), float(values[is_finite].max())
-    values[~is_finite] = low
+    values = image
+    if image.dtype not in SHORT_INTEGERS:
+        values = image.astype(np.float32)
+        is_finite = np.isfinite(values)
+        if not is_finite.any():
+            return None
+        values[~is_finite] = values.min(where=is_finite, initial=np.inf)
+    low, high = float(values.min()), float(values.max())
     smooth = cv2.medianBlur(values, 3)
     inner = float(smooth.min()), float(smooth.max())
     # Fine texture loses a little of its range to the median; only an outlier loses most.

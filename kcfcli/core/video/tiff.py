@@ -2,7 +2,7 @@
 
 import logging
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -38,8 +38,11 @@ class HyperstackError(KcfError):
     """A stack whose pages are not one sequence."""
 
 
-def list_pages(path: Path) -> tuple[list[Page], bool]:
-    """Return a file's images, without its thumbnails, and whether the file holds them all."""
+def list_pages(path: Path) -> tuple[Sequence[Page | Path], bool]:
+    """Return a file's images, without its thumbnails, and whether the file holds them all.
+
+    An ordinary compressed image is given as its path, since OpenCV reads that sooner by itself.
+    """
     with _opened(path) as tiff:
         full = (page.aspage() for page in tiff.pages)
         pages = [Page(path, page.offset) for page in full if not (page.is_reduced or page.is_mask)]
@@ -54,6 +57,8 @@ def list_pages(path: Path) -> tuple[list[Page], bool]:
         is_whole &= len(pages) >= stated
         if len(pages) > 1 and is_whole:
             _check_one_axis(path, tiff)
+        if pages == [Page(path, first.offset)] and first.bitspersample == 8:
+            return (pages if first.compression == COMPRESSION.NONE else [path]), is_whole
         return pages, is_whole
 
 
