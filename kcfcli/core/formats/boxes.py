@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 from bisect import bisect
 from collections import Counter
@@ -12,7 +13,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, TypeAlias
 
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.formats.annotations.entry import Annotations, Entry, is_finite
+from kcfcli.core.formats.annotations.entry import Annotations, Entry
 from kcfcli.core.formats.annotations.images import linked, placed
 from kcfcli.core.formats.annotations.reading import from_table, open_boxes
 from kcfcli.core.formats.table import Table
@@ -129,11 +130,13 @@ class BoxFile:
                 self._check_absent(entry)
             if entry.frame is not None:
                 yield entry.frame, entry
+            elif entry.image:
+                raise self._error(entry, "the name tells no frame; end it as in frame_000012.")
             elif has_frames:
                 raise self._error(entry, "frame is empty; number every row.")
             else:
                 yield (self.first_frame or 0) + counts[entry.id], entry
-                counts[entry.id] += not entry.image
+                counts[entry.id] += 1
 
     def _check_absent(self, entry: Entry) -> None:
         """Some benchmarks write -1,-1,-1,-1 for a hidden target. Other such boxes are faults."""
@@ -219,7 +222,9 @@ class MarkFile(BoxFile):
             if entry.has_box:
                 yield Mark(id, frame, entry.box, entry.status, label)
                 continue
-            is_blank = not is_finite(entry.box) or not any(entry.box[2:]) or max(entry.box) < 0
+            is_blank = (
+                all(map(math.isnan, entry.box)) or entry.box[2:] == (0, 0) or max(entry.box) < 0
+            )
             if entry.status != "lost" and (entry.frame is None or not is_blank):
                 try:
                     Box.checked(entry.box)

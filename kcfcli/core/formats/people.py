@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.formats.annotations import mot
+from kcfcli.core.formats.annotations import mot, yolo
 from kcfcli.core.formats.annotations.reading import open_boxes
 from kcfcli.core.formats.boxes import BoxFile, BoxSource, Video
 from kcfcli.core.formats.table import Row, Table
@@ -66,6 +66,8 @@ def _may_be_h_file(table: Table) -> bool:
     if table.header:
         is_named = table.header[1:-1] == ("left", "top", "right", "bottom")
         return is_named and table.column(0) == list(map(str, range(len(table.rows))))
+    if yolo.is_yolo(table) and table.path.suffix.lower() != ".bb":
+        return False
     return not table.rows or _has_whole_boxes(table) or not mot.is_bare(table)
 
 

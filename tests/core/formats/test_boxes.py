@@ -55,7 +55,7 @@ def written(kind, frames):
         "\ufeffX,Y,W,H\r\n\r\n10.5,20,30,40\r\n,,,\r\n",
         "My targets\n\nleft;top;width;height\n10,5;20;30;40\n",
         "y2, x2, y1, x1\n60, 40.5, 20, 10.5\n",
-        "id,frame,x,y,w,h,status\n1,3.0,10.5,20,30,40,tracked\n",
+        "id,frame,x,y,w,h,status\n1.0,3.0,10.5,20,30,40,tracked\n",
     ],
 )
 def test_saved_forms_give_one_mark(saved, text):
@@ -66,6 +66,7 @@ def test_saved_forms_give_one_mark(saved, text):
     ("text", "expected"),
     [
         ("x,y,w,h\n1,1,5,5\n2,2,5,5\n", [("1", 0), ("2", 0)]),
+        ("class,frame,x,y,w,h\ncat,4,1,1,5,5\ndog,9,2,2,5,5\n", [("1", 4), ("2", 9)]),
         ("frame,x,y,w,h\n4,1,1,5,5\n9,2,2,5,5\n", [("1", 4), ("1", 9)]),
         ("id,x,y,w,h\ncar,1,1,5,5\n'=a,2,2,5,5\n", [("car", 0), ("=a", 0)]),
         ("id,frame,x,y,w,h\na,,1,1,5,5\nb,2,1,1,5,5\na,7,2,2,5,5", [("a", 0), ("a", 7), ("b", 2)]),
@@ -113,6 +114,8 @@ def test_ground_truth_gives_its_first_row_and_says_so(saved, caplog):
         ("time,x,y,w,h\n0.5,1,1,5,5\n", "column time seems to say when"),
         ("image,x,y,w,h\n7.png,1,1,5,5\n", "column image seems to say when"),
         ("frame_id,frame_no,x,y,w,h\n1,2,1,1,5,5\n", "both frame_id and frame_no"),
+        ("frame,x,y,w,h\n0,1,1,5,5\n4,inf,1,5,5\n", "line 3: .* finite"),
+        ("1,1,n/a,20,30,40,1,1,1\n", "line 1: value 3"),
         ("x,y,w,h,angle\n1,1,5,5,30\n", "turns the boxes"),
         ("x,y,w,h,status\n1,1,5,5,deleted\n", "line 2: status is 'deleted'"),
         ("x,y,w,h,visible\n1,1,5,5,partly\n", "line 2: visible is 'partly'"),
@@ -209,7 +212,8 @@ def test_an_incomplete_person_is_dropped_with_a_warning(saved, caplog):
         ("0\n1\nsee 10 10 20 20 1\n", "not a person-box file"),
         ('{"bbox": [\n1,\n2,\n3,\n4\n]}', "JSON"),
         ("frame,id,cx,cy,w,h\n0,1,5,5,9,9\n", "names no box"),
-        ("0 0.1 0.1 0.5 0.5 0.9\n", "under a pixel"),
+        ("0\n1 0.1 0.1 0.5 0.5 0.9\n", "under a pixel"),
+        ("0 0.5 0.5 0.1 0.1\n", "YOLO"),
         ("0 50 50 20 20 1\n", "line 1: a box ends before"),
         ("0\n1 5 5 x 20 1\n", "line 2: value 4"),
     ],

@@ -24,7 +24,9 @@ def is_coco(contents: Any) -> bool:
 
 def read(contents: dict[str, Any]) -> Annotations:
     """Return the boxes. Raises KeyError, TypeError, AttributeError or ValueError on a fault."""
-    labels = {each["id"]: str(each["name"]) for each in contents.get("categories", ())}
+    labels = {
+        each["id"]: str(each["name"] or "").strip() for each in contents.get("categories", ())
+    }
     images = {
         each["id"]: Image(str(each["file_name"]), image_size(each.get("width"), each.get("height")))
         for each in contents["images"]
@@ -32,7 +34,7 @@ def read(contents: dict[str, Any]) -> Annotations:
     entries: list[Entry] = []
     crowds = 0
     for each in contents["annotations"]:
-        if each.get("iscrowd"):
+        if int(each.get("iscrowd") or 0):
             crowds += 1
             continue
         image, box = images[each["image_id"]], Box(*map(float, each["bbox"]))

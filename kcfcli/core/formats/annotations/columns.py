@@ -71,7 +71,7 @@ def read(table: Table) -> Annotations:
     entries = map(
         Entry,
         (f"line {row.line}" for row in table.rows),
-        map(unguarded, table.column("id")),
+        _ids(table),
         _frames(table),
         _boxes(table, names),
         _statuses(table, flags),
@@ -137,6 +137,15 @@ def _doubt(table: Table, unknown: list[str]) -> str:
             if rises and values != list(range(len(values))):
                 return f"the column {name} may hold frame numbers; name it frame, or remove it."
     return ""
+
+
+def _ids(table: Table) -> list[str]:
+    """pandas saves whole numbers as 7.0 once their column has had a gap."""
+    cells = table.column("id")
+    names = {cell: unguarded(cell) for cell in set(cells)}
+    if all(re.fullmatch(r"([0-9]+([.,]0+)?)?", cell) for cell in names):
+        names = {cell: re.split("[.,]", cell)[0] for cell in names}
+    return [names[cell] for cell in cells]
 
 
 def _frames(table: Table) -> list[int | None]:

@@ -73,14 +73,16 @@ def linked(entries: list[Entry]) -> list[Entry]:
     for frame in sorted(frames):
         for label in latest | frames[frame]:
             before, now = latest.get(label, []), frames[frame].get(label, [])
-            # A class that a sparse frame lacks may just not have been drawn there.
-            if now or (before and before[0].frame == frame - 1):
-                ids = {index: before[earlier].id for earlier, index in _links(before, now)}
+            ids = {index: before[earlier].id for earlier, index in _links(before, now)}
+            # A class that a frame far from the last lacks may just not have been drawn there.
+            if now or before[0].frame == frame - 1:
+                gone = (entry for entry in before if entry.id not in ids.values())
+                result += [entry._replace(frame=frame, status="lost") for entry in gone]
+            if now:
                 latest[label] = [
                     e._replace(id=ids.get(n) or next(new_ids)) for n, e in enumerate(now)
                 ]
-                gone = (entry for entry in before if entry.id not in ids.values())
-                result += latest[label] + [e._replace(frame=frame, status="lost") for e in gone]
+                result += latest[label]
     return result
 
 

@@ -25,7 +25,7 @@ IMAGE = "img1/{number:06}.jpg"
 def is_bare(table: Table) -> bool:
     """Whether a table with no header has this layout."""
     first = table.rows[0]
-    if not (7 <= len(first.cells) <= 10 and all(map(is_number, first.cells))):
+    if not (7 <= len(first.cells) <= 10 and all(map(is_number, first.cells[:2] + first.cells[6:]))):
         return False
     if len(first.cells) == 8:
         return not any(_may_be_polygon(table, row) for row in table.rows)

@@ -40,9 +40,9 @@ def open_boxes(path: Path | Table) -> Table | Annotations:
     if path.is_file() and (kind := NOT_READ.get(path.suffix.lower())):
         raise KcfError(f"{path} is {kind}.")
     text = read_text(path)
-    if _XML.match(text):
+    if _XML.match(text) or path.suffix.lower() == ".xml":
         return _read_xml(path, text)
-    if _JSON.match(text):
+    if _JSON.match(text) or path.suffix.lower() == ".json":
         return _read_json(path, text)
     return parse_table(text, path, columns.COLUMNS)
 
