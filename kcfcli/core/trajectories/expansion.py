@@ -1,13 +1,15 @@
 """Farnebäck's polynomial expansion: the best quadratic around each pixel, at every level."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from kcfcli.core.compiled import inline, kernel
+from kcfcli.core.compiled import inline, kernel, subroutine
 from kcfcli.core.lanes import (
     LANES,
     Lanes,
+    aligned_zeros,
     floor,
     gather_pairs,
     minimum,
@@ -17,10 +19,10 @@ from kcfcli.core.lanes import (
     to_float,
     to_int,
 )
-from kcfcli.core.lanes.filters import across, even_filter, odd_filter, ring_rows
+from kcfcli.core.lanes.filters import across, down, even_filter, odd_filter
 from kcfcli.core.lanes.native import WIDTH, lane_index, load, splat
 from kcfcli.core.trajectories.edges import mirror, replicate_margins
-from kcfcli.core.trajectories.pyramid import Levels, Part, Pyramid, level
+from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level
 
 # The planes of an expansion: f(x, y) ≈ c + b_x·x + b_y·y + a_xx·x² + a_yy·y² + a_xy·xy.
 B_X, B_Y, A_XX, A_YY, A_XY = range(5)
@@ -28,7 +30,7 @@ COEFFICIENTS = 5
 
 RADIUS = 7
 SPAN = 2 * RADIUS + 1
-RING = 16  # Rows kept of the blurred level: a power of two, at least SPAN.
+RING = (2 * SPAN + 1) * LANES  # The values that `_push_row` keeps of each block of LANES columns.
 
 
 def gaussian(radius: int, sigma: float) -> np.ndarray:
@@ -48,47 +50,64 @@ def _fitting_taps() -> list[tuple[float, ...]]:
 MEAN, SLOPE, CURVATURE = _fitting_taps()
 
 
+class Filters(NamedTuple):
+    """What `expand_level` works with.
+
+    Attributes:
+        taps: For each level, those of the blur before resizing, with a zero on each side so that
+            `_smooth_columns` can blend two shifted copies.
+        radii: Of those blurs.
+        rows: Scratch.
+        ring: The last SPAN rows of the blurred level.
+    """
+
+    taps: np.ndarray
+    radii: np.ndarray
+    rows: np.ndarray
+    ring: np.ndarray
+
+
 class Expander:
     """Expands grey frames of one size. Not for two threads at once."""
 
     def __init__(self, levels: Levels) -> None:
         sigmas = (levels.scales.astype(float) - 1) / 2
-        self._radii = np.maximum(np.rint(5 * sigmas).astype(np.int64) // 2, 1)
-        # A zero on each side lets `_smooth_columns` blend two shifted copies of the taps.
-        self._taps = np.zeros((len(sigmas), 2 * self._radii.max() + 3), np.float32)
-        for taps, radius, sigma in zip(self._taps, self._radii, sigmas, strict=True):
-            taps[1 : 2 * radius + 2] = gaussian(radius, sigma) if sigma else (0.25, 0.5, 0.25)
-        width = levels.shapes[0, 1]
-        self._scratch = padded((RING + 5, width + 2 * self._radii.max() + 5 * LANES))
+        radii = np.maximum(np.rint(5 * sigmas).astype(np.int64) // 2, 1)
+        taps = np.zeros((len(sigmas), 2 * radii.max() + 3), np.float32)
+        for row, radius, sigma in zip(taps, radii, sigmas, strict=True):
+            row[1 : 2 * radius + 2] = gaussian(radius, sigma) if sigma else (0.25, 0.5, 0.25)
+        width = int(levels.shapes[0, 1])
+        rows = padded((6, width + 2 * radii.max() + 5 * LANES))
+        self.filters = Filters(taps, radii, rows, aligned_zeros((width // LANES + 1) * RING))
 
-    def expand(self, grey: np.ndarray, expansion: Pyramid, part: Part | None = None) -> None:
-        """Fill a pyramid of COEFFICIENTS planes, or part of one, from a padded uint8 frame."""
-        start, stop = part or (0, len(self._radii))
-        _expand(grey, self._taps, self._radii, self._scratch, expansion, start, stop)
+    def expand(self, grey: np.ndarray, expansion: Pyramid) -> None:
+        """Fill a pyramid of COEFFICIENTS planes from a padded uint8 frame."""
+        _expand(grey, self.filters, expansion)
 
 
 @kernel
-def _expand(
-    grey: np.ndarray,
-    taps: np.ndarray,
-    radii: np.ndarray,
-    scratch: np.ndarray,
-    expansion: Pyramid,
-    start: int,
-    stop: int,
-) -> None:
-    """Make each level a row at a time, and fit a row as soon as its neighbours exist."""
-    blurred, moments, spare = scratch[:RING], scratch[RING : RING + 3], scratch[RING + 3 :]
-    for k in range(start, stop):
-        coefficients = level(expansion, k)
-        _, height, width = coefficients.shape
-        for y in range(height + RADIUS):
-            if y < height:
-                source_y = (y + 0.5) * grey.shape[0] / height - 0.5
-                _blur_row(grey, source_y, taps[k], radii[k], spare, blurred[y % RING], width)
-            if y >= RADIUS:
-                _fit_columns(blurred, y - RADIUS, height, width, moments)
-                _fit_row(moments, coefficients, y - RADIUS)
+def _expand(grey: np.ndarray, filters: Filters, expansion: Pyramid) -> None:
+    for k in range(len(expansion.layout)):
+        expand_level(grey, filters, k, level(expansion, k))
+
+
+@subroutine
+def expand_level(grey: np.ndarray, filters: Filters, k: int, coefficients: np.ndarray) -> None:
+    """Make level k a row at a time, and fit a row as soon as its neighbours exist."""
+    blurred, moments, spare = filters.rows[0], filters.rows[1:4], filters.rows[4:]
+    _, height, width = coefficients.shape
+    for y in range(-RADIUS, height + RADIUS):
+        # A row above or below the level repeats the nearest one.
+        if y == -RADIUS or 0 < y < height:
+            source_y = (max(y, 0) + 0.5) * grey.shape[0] / height - 0.5
+            _blur_row(grey, source_y, filters.taps[k], filters.radii[k], spare, blurred, width)
+        slot = (y + RADIUS) % SPAN
+        if y < RADIUS:
+            for x in range(0, width, WIDTH):
+                _push_row(blurred, filters.ring, slot, x)
+        else:
+            _fit_columns(blurred, filters.ring, slot, width, moments)
+            _fit_row(moments, coefficients, y - RADIUS)
 
 
 @inline
@@ -160,10 +179,24 @@ def _store_four(row: np.ndarray, x: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes)
 
 
 @inline
-def _fit_columns(blurred: np.ndarray, y: int, height: int, width: int, moments: np.ndarray) -> None:
-    """The mean, slope and curvature down each column, at row y."""
+def _push_row(row: np.ndarray, ring: np.ndarray, slot: int, x: int) -> int:
+    """Put part of a row in the ring, and return where the last SPAN rows of those columns start.
+
+    Each row is kept twice, SPAN slots apart, so that those rows always lie in order.
+    """
+    at = x // LANES * RING + x % LANES + slot * LANES
+    store(ring, at, load(row, x))
+    store(ring, at + SPAN * LANES, load(row, x))
+    return at + LANES
+
+
+@inline
+def _fit_columns(
+    row: np.ndarray, ring: np.ndarray, slot: int, width: int, moments: np.ndarray
+) -> None:
+    """The mean, slope and curvature down each column, RADIUS rows above the given one."""
     for x in range(0, width, WIDTH):
-        column = ring_rows(SPAN, blurred, y - RADIUS, height - 1, x)
+        column = down(SPAN, ring, _push_row(row, ring, slot, x), LANES)
         fits = even_filter(MEAN, column), odd_filter(SLOPE, column), even_filter(CURVATURE, column)
         for moment, fit in enumerate(fits):
             store(moments, moment, x, fit)

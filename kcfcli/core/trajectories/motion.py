@@ -12,12 +12,13 @@ from kcfcli.core.lanes import padded
 from kcfcli.core.trajectories import camera, keypoints
 from kcfcli.core.trajectories.buffers import Buffers
 from kcfcli.core.trajectories.corners import CornerFinder
-from kcfcli.core.trajectories.expansion import COEFFICIENTS, Expander
+from kcfcli.core.trajectories.expansion import Expander
 from kcfcli.core.trajectories.flow import FlowSolver
 from kcfcli.core.trajectories.homography import fit_homography
 from kcfcli.core.trajectories.packing import Packed, pack
-from kcfcli.core.trajectories.pyramid import Levels, Pyramid, folded, new_pyramid, view_level
+from kcfcli.core.trajectories.pyramid import Levels, Pyramid, view_level
 from kcfcli.core.trajectories.settings import TrajectorySettings
+from kcfcli.core.trajectories.stabilisation import Stabiliser
 
 
 class Frame(NamedTuple):
@@ -72,8 +73,7 @@ class MotionEstimator:
         self._levels, self._settings, self._buffers = levels, settings, buffers
         self._expander, self._solver = Expander(levels), FlowSolver(levels)
         self._corners = CornerFinder(levels, settings.pitch)
-        self._warped = view_level(new_pyramid(levels, 1, np.uint8), 0)[0]
-        self._warped_expansion = folded(new_pyramid(levels, COEFFICIENTS))
+        self._stabiliser = Stabiliser(levels, self._expander, self._solver)
         self._mask = padded(tuple(levels.shapes[0]), np.uint8)
 
     def estimate(self, earlier: SharedFrame, later: SharedFrame) -> Motion:
@@ -85,7 +85,9 @@ class MotionEstimator:
         stabilised, homography = raw, np.eye(3)
         if self._settings.stabilize:
             homography = self._camera_motion(previous, current, raw, later.frame.people)
-            stabilised = self._stabilised_flow(previous, current, homography)
+            stabilised = self._buffers.flows.take()
+            frames = view_level(previous.grey, 0)[0], view_level(current.grey, 0)[0]
+            self._stabiliser.stabilise(*frames, previous.expansion, raw, homography, stabilised)
         packed = self._buffers.packed_flows.take()
         pack(stabilised.memory, packed)
         return Motion(later.frame.number, previous, current, raw, stabilised, packed, homography)
@@ -100,17 +102,6 @@ class MotionEstimator:
             extra = keypoints.keypoint_matches(previous.keypoints, current.keypoints)
             matches = np.hstack([matches, extra])
         return fit_homography(matches, max(self._mask.shape))
-
-    def _stabilised_flow(
-        self, previous: Analysis, current: Analysis, homography: np.ndarray
-    ) -> Pyramid:
-        before, after = view_level(previous.grey, 0)[0], view_level(current.grey, 0)[0]
-        camera.warp_back(before, after, homography, self._warped)
-        flow = self._buffers.flows.take()
-        for part in (1, len(flow.layout)), (0, 1):
-            self._expander.expand(self._warped, self._warped_expansion, part)
-            self._solver.solve(previous.expansion, self._warped_expansion, flow, part)
-        return flow
 
     def _analysis(self, shared: SharedFrame) -> Analysis:
         with shared.lock:

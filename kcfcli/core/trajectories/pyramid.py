@@ -13,8 +13,6 @@ from kcfcli.core.trajectories.settings import TrajectorySettings
 
 SCALE_STEP = np.float32(np.sqrt(2))
 
-Part = tuple[int, int]  # The start and stop of a range of levels.
-
 
 class Levels(NamedTuple):
     """Scales (levels,) and heights and widths (levels, 2), fine to coarse."""
@@ -60,11 +58,11 @@ def new_pyramid(levels: Levels, planes: int, dtype: DTypeLike = np.float32) -> P
     return Pyramid(aligned_zeros((start + guard) // size, dtype), np.array(layout, np.int64))
 
 
-def folded(pyramid: Pyramid) -> Pyramid:
-    """Lay the coarser levels over the finest. They take half the memory, and so must take turns."""
-    starts = pyramid.layout[:, 0]
-    starts[1:] -= starts[1:2] - starts[0]
-    return pyramid
+def overlaid(levels: Levels, planes: int) -> Pyramid:
+    """Return a pyramid for use one level at a time, whose levels all share the finest's memory."""
+    memory, layout = new_pyramid(levels, planes)
+    layout[:, 0] = layout[0, 0]
+    return Pyramid(memory, layout)  # The pages beyond are never touched, and so cost nothing.
 
 
 def view_level(pyramid: Pyramid, k: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from kcfcli.core.trajectories.flow import FlowSolver
 from kcfcli.core.trajectories.histograms import CELL, Describer, descriptor_order
 from kcfcli.core.trajectories.pyramid import new_pyramid, plan_levels, view_level
 from kcfcli.core.trajectories.settings import TrajectorySettings
+from kcfcli.core.trajectories.stabilisation import Stabiliser
 from tests.core.trajectories import plain
 
 # Widths on, just past and just short of a multiple of 16, and levels smaller than any filter.
@@ -81,6 +82,76 @@ def test_flow_does_not_depend_on_what_came_before(width):
             flows.append(new_pyramid(levels, 2))
             solver.solve(*expansions, flows[-1])
     np.testing.assert_array_equal(flows[0].memory, flows[2].memory)
+
+
+def stabiliser_for(levels):
+    """Return a function that gives the stabilised flow, the whole second one and the first."""
+    expander, solver = Expander(levels), FlowSolver(levels)
+    stabiliser = Stabiliser(levels, expander, solver)
+
+    def stabilise(previous, current, homography):
+        first, (raw, out, whole) = expand(previous, levels), (new_pyramid(levels, 2) for _ in "123")
+        solver.solve(first, expand(current, levels), raw)
+        stabiliser.stabilise(framed(previous), framed(current), first, raw, homography, out)
+        warped = plain.warp(previous, current, homography)
+        FlowSolver(levels).solve(first, expand(warped, levels), whole)
+        return [
+            [view_level(each, k) for k in range(len(levels.scales))] for each in (out, whole, raw)
+        ]
+
+    return stabilise
+
+
+def shift(x, y):
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
+
+
+def still_scene(height, width, left, noise, seed=0):
+    """Two frames, between which a square that starts at column `left` moves 2 pixels right."""
+    random, square = np.random.default_rng(seed), plain.texture(30, 30, seed + 1)
+    for x in (left, left + 2):
+        frame = plain.texture(height, width, seed, blur=2.5).astype(float)
+        frame[35:65, x : x + 30] = square
+        yield np.clip(frame + random.normal(0, noise, frame.shape), 0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(("height", "width", "patch"), SIZES)
+def test_a_moving_camera_gets_the_whole_second_flow(height, width, patch):
+    previous, stabilise = (
+        plain.texture(height, width),
+        stabiliser_for(plan(height, width, patch)[0]),
+    )
+    for got, whole, _ in zip(
+        *stabilise(previous, np.roll(previous, 2, 1), shift(1.5, 0)), strict=True
+    ):
+        np.testing.assert_array_equal(got, whole)
+
+
+@pytest.mark.parametrize(
+    ("left", "noise", "jitter", "region"),
+    [
+        pytest.param(60, 2, 1 / 16, np.s_[38:62, 63:87], id="what moves loses the camera's motion"),
+        pytest.param(0, 2, 0, np.s_[35:65, :8], id="motion at the border is computed again"),
+        pytest.param(60, 0, 1 / 4, np.s_[10:25, 10:140], id="so is what only the warp changes"),
+    ],
+)
+def test_a_still_camera_gets_nearly_the_second_flow(left, noise, jitter, region):
+    stabilise = stabiliser_for(plan(100, 150, 32)[0])
+    got, whole, raw = stabilise(*still_scene(100, 150, left, noise), shift(jitter, 0))
+    errors, uncorrected = (abs(flow[0] - whole[0]).max(axis=0) for flow in (got, raw))
+    assert errors[region].mean() < uncorrected[region].mean() / 5
+    assert errors.any(), "every tile was computed again"
+
+
+@pytest.mark.parametrize(("height", "width", "patch"), [*SIZES[1:3], (103, 145, 32)])
+def test_the_stabilised_flow_does_not_depend_on_what_came_before(height, width, patch):
+    stabilise, flows = stabiliser_for(plan(height, width, patch)[0]), []
+    for _ in range(2):
+        scene = [frame[:height, :width] for frame in still_scene(103, 145, 0, 2)]
+        flows.append(stabilise(*scene, shift(0.1, 0))[0])
+        stabilise(scene[0][::-1], scene[1], shift(3, 1))
+    for first, again in zip(*flows, strict=True):
+        np.testing.assert_array_equal(first, again)
 
 
 def measure_corners(grey, levels, pitch):

@@ -1,0 +1,46 @@
+"""The tiles into which a level is cut, so that a flow can be computed in only some of them."""
+
+import numpy as np
+
+from kcfcli.core.compiled import inline
+from kcfcli.core.lanes import LANES
+
+TILE_HEIGHT, TILE_WIDTH = 10, LANES
+
+
+def new_tiles(height: int, width: int, marked: bool) -> np.ndarray:
+    """Return a flag for each tile of an image, with at least a row and a column to spare."""
+    return np.full((height // TILE_HEIGHT + 2, width // TILE_WIDTH + 2), marked)
+
+
+@inline
+def is_marked(tiles: np.ndarray, y: int, x: int) -> bool:
+    """Whether the tile that holds a pixel is marked."""
+    return tiles[np.uint64(y) // np.uint64(TILE_HEIGHT), np.uint64(x) // np.uint64(TILE_WIDTH)]
+
+
+@inline
+def mark(tiles: np.ndarray, top: int, left: int, bottom: int, right: int) -> None:
+    """Mark the tiles that a rectangle of pixels touches, its last row and column included."""
+    for row in range(max(top, 0) // TILE_HEIGHT, min(bottom // TILE_HEIGHT + 1, len(tiles))):
+        for column in range(
+            max(left, 0) // TILE_WIDTH, min(right // TILE_WIDTH + 1, tiles.shape[1])
+        ):
+            tiles[row, column] = True
+
+
+@inline
+def clear(tiles: np.ndarray) -> None:
+    for row in range(len(tiles)):
+        for column in range(tiles.shape[1]):
+            tiles[row, column] = False
+
+
+@inline
+def any_marked(tiles: np.ndarray, shape: tuple[int, int]) -> bool:
+    """Whether any tile of an image of this shape is marked."""
+    for y in range(0, shape[0], TILE_HEIGHT):
+        for x in range(0, shape[1], TILE_WIDTH):
+            if is_marked(tiles, y, x):
+                return True
+    return False
