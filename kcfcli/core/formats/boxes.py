@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import math
 import os
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, TypeAlias
@@ -246,6 +248,19 @@ def label_of(track: Track) -> str:
     return max(labels, key=labels.__getitem__, default="")
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Rows hold no cycles, and searching them for some is a third of the time of a large file."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_no_collection()
 def read_marks(source: BoxSource, start: int = 0, level: int = logging.INFO) -> MarkFile:
     """Read the boxes to track from, and log at `level` what goes unused."""
     file = MarkFile(source, open_boxes(source), start)
@@ -258,6 +273,7 @@ def marks_at(frame: int, boxes: Iterable[Box]) -> tuple[Mark, ...]:
     return tuple(Mark(str(id), frame, box) for id, box in enumerate(boxes, 1))
 
 
+@_no_collection()
 def read_boxes(source: BoxSource) -> BoxFile:
     """Read a file with a box for each frame: a tracker's output, or the truth."""
     file = BoxFile(source, open_boxes(source))

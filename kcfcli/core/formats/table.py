@@ -72,7 +72,8 @@ class Table:
         if value is None or (finite and not math.isfinite(value)):
             shown = repr(cell[:40]) if cell else "empty"
             raise self.error(row.line, f"{name} is {shown}; give a number.")
-        if (grouped := _THOUSANDS.fullmatch(cell)) and grouped[1] not in self._decimal_marks:
+        grouped = _THOUSANDS.fullmatch(cell)
+        if grouped and not (self._has_decimal_points if "." in cell else self._has_decimal_commas):
             raise self.error(
                 row.line,
                 f"{name} is {cell!r}, where {grouped[1]!r} may mark decimals or thousands; save"
@@ -99,7 +100,7 @@ class Table:
     def numbers(self, column: str | int) -> list[float]:
         """`number` for every row, with NaN for an empty cell."""
         cells = self.column(column)
-        if "." in self._decimal_marks and "_" not in "".join(cells):  # Python reads 1_0 as 10.
+        if self._has_decimal_points and "_" not in "".join(cells):  # Python reads 1_0 as 10.
             with suppress(ValueError):
                 return [float(cell) if cell else math.nan for cell in cells]
         return [
@@ -117,18 +118,20 @@ class Table:
         ]
 
     @cached_property
-    def _decimal_marks(self) -> set[str]:
-        """The marks that some cell uses for decimals beyond doubt, or else the separator's own."""
-        certain = {
-            mark
-            for mark in ".,"
-            if any(
-                mark in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell)
-                for row in self.rows
-                for cell in row.cells
-            )
-        }
-        return certain or {"," if self.separator == ";" else "."}
+    def _has_decimal_points(self) -> bool:
+        """Whether a cell uses a point for decimals beyond doubt, or the separator implies it."""
+        return self._is_certain(".") or (self.separator != ";" and not self._is_certain(","))
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        return self._is_certain(",") or not self._has_decimal_points
+
+    def _is_certain(self, mark: str) -> bool:
+        return any(
+            mark in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell)
+            for row in self.rows
+            for cell in row.cells
+        )
 
 
 def read_table(path: Path, columns: Collection[str] = ()) -> Table:
@@ -201,7 +204,7 @@ def _split(text: str, separator: str) -> Iterator[Row]:
     line = 1
     try:
         for record in reader:
-            cells = [cell.strip() for cell in record]
+            cells = list(map(str.strip, record))
             while cells and not cells[-1]:
                 cells.pop()
             if cells:

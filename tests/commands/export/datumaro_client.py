@@ -13,7 +13,7 @@ import datumaro as dm
 OURS = {"cvat": "cvat", "coco": "coco_instances", "yolo": "yolo", "mot": "mot_seq"}
 # Our COCO export is the source, since it has images and ids.
 THEIRS = {
-    "cvat": ("cvat", {"allow_undeclared_attrs": True}),
+    "cvat": ("cvat", {}),
     "cvat_tracks": ("cvat", {"use_track": True}),
     "coco": ("coco", {}),
     "yolo": ("yolo", {}),

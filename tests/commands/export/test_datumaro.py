@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kcfcli.core.formats.boxes import read_boxes
+from kcfcli.core.formats.boxes import read_marks
 from tests.running import run
 
 PYTHON = os.environ.get("KCF_DATUMARO_PYTHON")
@@ -35,13 +35,8 @@ def test_datumaro_imports_ours(exchange, present, format):
 
 @pytest.mark.parametrize("format", ["cvat", "cvat_tracks", "coco", "yolo", "voc", "mot"])
 def test_we_read_datumaros(exchange, clip, present, format):
-    tracks = read_boxes(exchange[0] / "theirs" / format).tracks(clip)
-    # YOLO has no ids, and datumaro numbers MOTChallenge's afresh.
-    ids = {"1": 7, "2": 3} if format in ("yolo", "mot") else {"7": 7, "3": 3}
-    rows = sorted(
-        (frame, ids[id], entry.label, *entry.box)
-        for id, track in tracks.items()
-        for frame, entry in track.items()
-        if entry.is_present
-    )
+    marks = read_marks(exchange[0] / "theirs" / format).marks_for(clip)
+    # Datumaro drops the ids in two formats, and numbers MOTChallenge's afresh.
+    ids = {"1": 7, "2": 3} if format in ("cvat", "yolo", "mot") else {"7": 7, "3": 3}
+    rows = sorted((m.frame, ids[m.id], m.label, *m.box) for m in marks if m.status != "lost")
     assert rows == [pytest.approx(row, abs=1e-3) for row in present(is_cut=True)]

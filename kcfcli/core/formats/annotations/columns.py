@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -75,7 +76,7 @@ def read(table: Table) -> Annotations:
         _frames(table),
         _boxes(table, names),
         _statuses(table, flags),
-        map(unguarded, table.column("label")),
+        map(cache(unguarded), table.column("label")),
         (_video(table, row) for row in table.rows),
     )
     notes = [f"ignoring the columns {', '.join(unknown)}."] if unknown else []

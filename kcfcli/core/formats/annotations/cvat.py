@@ -38,16 +38,19 @@ def read(path: Path, root: Element) -> Annotations:
             continue
         own_size = image_size(parent.get("width"), parent.get("height"))
         image = Image(parent.get("name", ""), own_size or size)
+        # datumaro writes keyframe="0" on every box, where it knows no better.
+        has_keys = parent.tag == "track" and any(shape.get("keyframe") == "1" for shape in parent)
         for shape in parent:
             if shape.tag in _SHAPES:
-                entries.append(_entry(shape, parent, image))
+                is_key = not has_keys or shape.get("keyframe") != "0" or shape.get("outside") == "1"
+                entries.append(_entry(shape, parent, image, is_key))
             elif shape.tag != "attribute":
                 others.add(shape.tag)
     notes = [f"ignoring the shapes {', '.join(sorted(others))}."] if others else []
     return Annotations(entries, notes)
 
 
-def _entry(shape: Element, parent: Element, image: Image) -> Entry:
+def _entry(shape: Element, parent: Element, image: Image, is_key: bool) -> Entry:
     attributes = {each.get("name"): each.text for each in shape.findall("attribute")}
     if parent.tag == "image":
         frame = int(parent.get("id", 0))
@@ -61,10 +64,9 @@ def _entry(shape: Element, parent: Element, image: Image) -> Entry:
     if frame < 0:
         raise ValueError(f"the frame {frame}")
     status: Status = "interpolated" if shape.get("occluded") == "1" else "tracked"
-    if is_outside := shape.get("outside") == "1":
+    if shape.get("outside") == "1":
         status = "lost"
     label = shape.get("label") or parent.get("label", "")
-    is_key = is_outside or shape.get("keyframe") != "0"
     return Entry(where, id, frame, _box(shape), status, label, image=image, is_key=is_key)
 
 
