@@ -153,6 +153,8 @@ def main() -> None:
             os.set_inheritable(getattr(sys, name).fileno(), True)
     # A scheduler's SIGTERM then removes partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         cli(prog_name="kcf")
     finally:

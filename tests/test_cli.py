@@ -90,7 +90,7 @@ def test_a_fault_of_ours_is_one_line(monkeypatch):
 
 def test_news_from_a_worker_is_not_repeated_by_its_parent(capsys):
     handler = MessageHandler()
-    for name in ("kcfcli.core.jobs.batch.pool", "kcfcli.core.compiled"):
+    for name in ("kcfcli.core.jobs.engine.pool", "kcfcli.core.compiled"):
         news = {"name": name, "levelno": logging.INFO, "msg": "Compiling"}
         handler.handle(logging.makeLogRecord(news))
     assert capsys.readouterr().err == "kcf: Compiling\n"

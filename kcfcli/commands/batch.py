@@ -11,8 +11,10 @@ import click
 from kcfcli.commands import options
 from kcfcli.commands.progress import video_progress
 from kcfcli.commands.running import DAMAGED, FAILED
+from kcfcli.commands.streaming import StreamingCommand
 from kcfcli.core.formats.features.kinds import FEATURE_FORMATS
-from kcfcli.core.jobs.batch.settings import DEFAULT_OUTPUT, STALL_SECONDS
+from kcfcli.core.jobs.batch.settings import DEFAULT_OUTPUT, BatchSettings
+from kcfcli.core.jobs.engine.task import STALL_SECONDS
 from kcfcli.core.jobs.settings import Detection
 from kcfcli.core.tracking.box import Box
 
@@ -25,7 +27,9 @@ def _switch(flag: str, help: str) -> options.Decorator:
     return click.option(flag, is_flag=True, help=help)
 
 
-@click.command("batch", short_help="Track and extract over whole folders of videos.")
+@click.command(
+    "batch", cls=StreamingCommand, short_help="Track and extract over whole folders of videos."
+)
 @click.argument("inputs", nargs=-1, type=options.INPUT, metavar="DIR...")
 @click.option(
     "-o",
@@ -136,13 +140,13 @@ def command(
       kcf batch dataset --pipe 'some-fisher-encoder {}.fv'
       kcf batch dataset --feature-format npy --shard $SLURM_ARRAY_TASK_ID/20
     """
-    from kcfcli.core.jobs.batch.journal import Journal
     from kcfcli.core.jobs.batch.pipe import Pipe
-    from kcfcli.core.jobs.batch.preparation import Request, prepare, with_codebook
+    from kcfcli.core.jobs.batch.plan import Plan
     from kcfcli.core.jobs.batch.report import REPORT
-    from kcfcli.core.jobs.batch.run import BatchRun, Workforce
-    from kcfcli.core.jobs.batch.selection import Selection, Shard
-    from kcfcli.core.jobs.batch.settings import BatchSettings
+    from kcfcli.core.jobs.batch.run import BatchRun
+    from kcfcli.core.jobs.batch.selection import Selection, parse_shard
+    from kcfcli.core.jobs.engine.cluster import Cluster
+    from kcfcli.core.jobs.engine.pool import Pool
 
     if not inputs and listing is None:
         raise click.UsageError("Name a folder of videos, or give --list FILE.")
@@ -165,16 +169,17 @@ def command(
     )
     if codebook:
         typed = options.typed_fields(settings.trajectories, settings.sampling)
-        settings = with_codebook(settings, codebook, typed)
-    selection = Selection(include, exclude, Shard() if shard is None else Shard.parse(shard))
+        settings = settings.with_codebook(codebook, typed)
+    share = Selection.shard if shard is None else parse_shard(shard)
     gc.set_threshold(100_000)  # Else a third of a large plan's time goes on looking for garbage.
-    journal = Journal(settings.output)
-    plan = prepare(Request(inputs, listing, selection, bbox, bbox_file, force), settings, journal)
+    plan = Plan(
+        Selection(inputs, listing, include, exclude, share, bbox, bbox_file), settings, force
+    )
     if dry_run:
         for task in plan.tasks:
-            sys.stdout.buffer.write(task.video.name.encode(errors="surrogateescape") + b"\n")
+            sys.stdout.buffer.write(task.clip.name.encode(errors="surrogateescape") + b"\n")
         sys.stdout.flush()
-        log.info("%d to do, %d already done.", len(plan.tasks), len(plan.settled))
+        log.info("%d to do, %d already done.", len(plan.tasks), plan.done.total())
         return
 
     if people and plan.tasks and not scheduler:
@@ -182,9 +187,12 @@ def command(
 
         Detector(detection.model)  # One download, or one refusal, and not one for each worker.
     with video_progress(len(plan.tasks), to_stdout=settings.stream) as progress:
-        run = BatchRun(plan, settings, journal, progress, selection.shard.count)
-        run.execute(Workforce(cores, scheduler, stall_timeout))
+        run = BatchRun(plan, progress)
+        if scheduler:
+            run.execute(lambda _: Cluster(scheduler, cores, stall_timeout))
+        else:
+            run.execute(lambda most: Pool(cores, most, stall_timeout))
     counts = [f"{run.statuses[status]} {status}" for status in STATUSES if run.statuses[status]]
-    resumed = f" ({len(plan.settled)} already done)" if plan.settled else ""
+    resumed = f" ({plan.done.total()} already done)" if plan.done else ""
     log.info("%s%s. See %s.", ", ".join(counts) or "No videos", resumed, settings.output / REPORT)
     context.exit(FAILED if run.statuses["failed"] else DAMAGED if run.statuses["damaged"] else 0)

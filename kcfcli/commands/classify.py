@@ -14,7 +14,7 @@ from kcfcli.commands.progress import clip_progress
 from kcfcli.commands.running import DAMAGED
 from kcfcli.core.encoding.settings import ClassifierSettings, CodebookSettings, Grid, VectorSettings
 from kcfcli.core.errors import KcfError
-from kcfcli.core.jobs.recognition.recipe import Recipe, recipe_of
+from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.recognition.settings import FOLDS, MOST_GROUPS_LEFT_OUT_SINGLY, Resources
 from kcfcli.core.jobs.settings import Sampling
 from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
@@ -81,15 +81,15 @@ def train(output: Path, resources: Resources, **choices: Any) -> None:
     from kcfcli.core.formats.atomic import open_output
     from kcfcli.core.formats.model import write_model
     from kcfcli.core.jobs.recognition.classify import train_model
-    from kcfcli.core.jobs.recognition.runner import open_runner
+    from kcfcli.core.jobs.recognition.reading import Corpus
 
     dataset, recipe, training = _prepare(output, resources, **choices)
     with (
         open_output(output) as stream,
-        open_runner(dataset.clips, recipe, resources, clip_progress) as runner,
+        Corpus(dataset.clips, recipe, resources, clip_progress) as corpus,
     ):
-        write_model(stream, train_model(runner, dataset, training))
-    if runner.had_trouble or not dataset.is_whole:
+        write_model(stream, train_model(corpus, dataset, training))
+    if corpus.had_trouble or not dataset.is_whole:
         click.get_current_context().exit(DAMAGED)
 
 
@@ -115,18 +115,18 @@ def predict(
     from kcfcli.core.formats.predictions import write_predictions
     from kcfcli.core.jobs.recognition.classify import predict_clips
     from kcfcli.core.jobs.recognition.clips import find_clips
-    from kcfcli.core.jobs.recognition.runner import open_runner
+    from kcfcli.core.jobs.recognition.reading import Corpus
 
     model, clips = load_model(model_file), find_clips(inputs, resources.cache)
-    check_outputs([output], [model_file, *(clip.path for clip in clips)])
+    check_outputs([output], [model_file, *(Path(clip.path) for clip in clips)])
     with (
         open_output(output) as stream,
-        open_runner(clips, recipe_of(model.stored), resources, clip_progress) as runner,
+        Corpus(clips, Recipe.of(model.stored), resources, clip_progress) as corpus,
     ):
-        write_predictions(stream, model.classifier.classes, predict_clips(runner, model))
-    if runner.failed:
-        raise KcfError(f"{len(runner.failed)} of {len(clips)} clips can't be read, so lack labels.")
-    if runner.had_trouble:
+        write_predictions(stream, model.classifier.classes, predict_clips(corpus, model))
+    if corpus.failed:
+        raise KcfError(f"{len(corpus.failed)} of {len(clips)} clips can't be read, so lack labels.")
+    if corpus.had_trouble:
         click.get_current_context().exit(DAMAGED)
 
 
@@ -159,15 +159,15 @@ def crossval(folds: int | None, output: Path | None, resources: Resources, **cho
     from kcfcli.core.formats.atomic import atomic_write
     from kcfcli.core.formats.predictions import accuracy, confusion_table, write_predictions
     from kcfcli.core.jobs.recognition.classify import cross_validate
-    from kcfcli.core.jobs.recognition.runner import open_runner
+    from kcfcli.core.jobs.recognition.reading import Corpus
 
     dataset, recipe, training = _prepare(output, resources, **choices)
     parts, classes = dataset.folds(folds, choices["fitting"].seed), sorted(set(dataset.labels))
     with (
         atomic_write(output) if output else nullcontext() as stream,
-        open_runner(dataset.clips, recipe, resources, clip_progress) as runner,
+        Corpus(dataset.clips, recipe, resources, clip_progress) as corpus,
     ):
-        results = cross_validate(runner, dataset, parts, training)
+        results = cross_validate(corpus, dataset, parts, training)
         if stream:
             write_predictions(stream, classes, (each for result in results for each in result))
     pairs, lines = [], []
@@ -178,7 +178,7 @@ def crossval(folds: int | None, output: Path | None, resources: Resources, **cho
         pairs += own
     lines += ["", confusion_table(classes, pairs), "", f"accuracy: {accuracy(pairs)}"]
     click.echo(os.fsencode("\n".join(lines)))
-    if runner.had_trouble or not dataset.is_whole:
+    if corpus.had_trouble or not dataset.is_whole:
         click.get_current_context().exit(DAMAGED)
 
 
@@ -192,26 +192,27 @@ def _prepare(
     codebook: Path | None,
     fitting: CodebookSettings,
     descriptors: tuple[str, ...] | None,
-    pyramid: tuple[Grid, ...],
+    pyramid: tuple[Grid, ...] | None,
     cost: float,
     trajectories: TrajectorySettings,
     sampling: Sampling,
 ) -> tuple[Dataset, Recipe, Training]:
     """Read and check everything, before any clip is extracted."""
     from kcfcli.core.formats.atomic import check_outputs
-    from kcfcli.core.formats.codebook import load_codebook
     from kcfcli.core.jobs.recognition.classify import Training
     from kcfcli.core.jobs.recognition.dataset import load_dataset
+    from kcfcli.core.jobs.vectors import load_encoding
 
     recipe, svm = Recipe(trajectories, sampling), ClassifierSettings(cost)
     if codebook is None:
-        training = Training(fitting, VectorSettings(descriptors or DESCRIPTORS, pyramid), svm)
+        layout = VectorSettings(descriptors or DESCRIPTORS, pyramid or VectorSettings.pyramid)
+        training = Training(fitting, layout, svm)
     elif options.typed_fields(fitting).keys() - {"seed"}:
         raise click.UsageError("--codebook is fitted already; drop -K, --samples, --sample-clips.")
     else:
-        stored = load_codebook(codebook)
-        recipe = recipe_of(stored, options.typed_fields(trajectories, sampling))
-        training = Training(stored.codebook, stored.codebook.layout(descriptors, pyramid), svm)
+        stored, layout = load_encoding(codebook, descriptors, pyramid)
+        recipe = Recipe.of(stored).agreeing_with(options.typed_fields(trajectories, sampling))
+        training = Training(stored.codebook, layout, svm)
     dataset = load_dataset(folder, labels, split, resources.cache)
-    check_outputs([output], [labels, codebook, *(clip.path for clip in dataset.clips)])
+    check_outputs([output], [labels, codebook, *(Path(clip.path) for clip in dataset.clips)])
     return dataset, recipe, training

@@ -67,10 +67,10 @@ def command(
     from kcfcli.core.formats.atomic import atomic_write, check_outputs
     from kcfcli.core.formats.codebook import StoredCodebook, write_codebook
     from kcfcli.core.formats.dtfv import listed_files, read_dtfv
+    from kcfcli.core.jobs.recipe import Recipe
     from kcfcli.core.jobs.recognition.clips import find_clips
     from kcfcli.core.jobs.recognition.codebooks import fit_codebooks, fit_windows
-    from kcfcli.core.jobs.recognition.recipe import Recipe
-    from kcfcli.core.jobs.recognition.runner import open_runner
+    from kcfcli.core.jobs.recognition.reading import Corpus
 
     if window is None and window_values != WindowSettings.values:
         raise click.UsageError("--window-values needs --window.")
@@ -81,19 +81,19 @@ def command(
         raise click.UsageError("--from-dtfv imports the files as they are; drop -K, --descriptors.")
     clips = find_clips(inputs, resources.cache)
     sources = [file for listing in from_dtfv or () for file in (listing, *listed_files(listing))]
-    check_outputs([output], [*sources, *(clip.path for clip in clips)])
+    check_outputs([output], [*sources, *(Path(clip.path) for clip in clips)])
 
     with atomic_write(output) as stream:
         codebook, windows, troubled = from_dtfv and read_dtfv(*from_dtfv, trajectories), None, False
         if clips:
             recipe, everyone = Recipe(trajectories, sampling), [range(len(clips))]
-            with open_runner(clips, recipe, resources, clip_progress) as runner:
+            with Corpus(clips, recipe, resources, clip_progress) as corpus:
                 if codebook is None:
                     names, again = descriptors or DESCRIPTORS, windowing is not None
-                    [codebook] = fit_codebooks(runner, everyone, fitting, names, again=again)
+                    [codebook] = fit_codebooks(corpus, everyone, fitting, names, again=again)
                 if windowing:
-                    windows = fit_windows(runner, codebook, fitting, windowing)
-            troubled = runner.had_trouble
+                    windows = fit_windows(corpus, codebook, fitting, windowing)
+            troubled = corpus.had_trouble
         assert codebook is not None
         write_codebook(stream, StoredCodebook(codebook, sampling.max_side, sampling.fps, windows))
     if troubled:

@@ -1,6 +1,7 @@
 """`kcf encode`: trajectories to a Fisher vector."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -40,7 +41,7 @@ def command(
     codebook: Path,
     output: Path | None,
     descriptors: tuple[str, ...] | None,
-    pyramid: tuple[Grid, ...],
+    pyramid: tuple[Grid, ...] | None,
     per_frame: bool,
     frames: int | None,
     threads: int,
@@ -56,10 +57,12 @@ def command(
       kcf trajectories video.avi | kcf encode - --codebook codebook.npz -o video.npy
     """
     from kcfcli.core.formats.atomic import check_outputs
-    from kcfcli.core.formats.codebook import load_codebook
+    from kcfcli.core.jobs.engine.task import Outcome
     from kcfcli.core.jobs.recognition.encode import encode, encode_frames
+    from kcfcli.core.jobs.vectors import load_encoding
+    from kcfcli.core.jobs.video_job import VideoJob, run_job
 
-    if per_frame and (descriptors or pyramid != WHOLE):
+    if per_frame and (descriptors or pyramid not in (None, WHOLE)):
         raise click.UsageError("--per-frame follows the codebook; drop --descriptors, --pyramid.")
     if frames and not per_frame:
         raise click.UsageError("--frames needs --per-frame.")
@@ -67,11 +70,14 @@ def command(
         raise click.UsageError("A vector is binary; give -o FILE.npy.")
     path = None if source == "-" else Path(source)
     check_outputs([output], [path, codebook])
-    stored = load_codebook(codebook)
+    stored, layout = load_encoding(codebook, descriptors, pyramid)
     with frame_progress() as progress:
+
+        def run(job: VideoJob) -> Outcome:
+            return run_job(replace(job, threads=threads), progress)
+
         if per_frame:
-            outcome = encode_frames(path, stored, output, frames, threads, progress)
+            outcome = encode_frames(path, stored, output, frames, run)
         else:
-            layout = stored.codebook.layout(descriptors, pyramid)
-            outcome = encode(path, stored, layout, output, threads, progress)
+            outcome = encode(path, stored, layout, output, run)
     finish(path or "standard input", outcome)

@@ -6,7 +6,8 @@ import click
 
 from kcfcli.commands import options
 from kcfcli.commands.options import field_option, gathered
-from kcfcli.core.encoding.settings import WHOLE, CodebookSettings, parse_descriptors, parse_pyramid
+from kcfcli.core.encoding.settings import CodebookSettings, parse_descriptors, parse_pyramid
+from kcfcli.core.jobs.engine.task import STALL_SECONDS
 from kcfcli.core.jobs.recognition.settings import Resources
 
 
@@ -32,7 +33,7 @@ fitting_options = gathered(
 resource_options = gathered(
     "resources",
     Resources,
-    options.jobs_option(callback=options.threads_or_cores),
+    options.jobs_option(),
     click.option(
         "--cache",
         type=click.Path(path_type=Path, file_okay=False, readable=False),
@@ -45,6 +46,13 @@ resource_options = gathered(
         metavar="GB",
         help="The most that the cache may hold; half the free space by default.",
     ),
+    click.option(
+        "--stall-timeout",
+        type=click.IntRange(min=1),
+        metavar="SECONDS",
+        help="Leave out a clip that makes no progress for this long. By default that is"
+        f" {STALL_SECONDS}, or for ever where one clip is read at a time.",
+    ),
 )
 
 descriptors_option = click.option(
@@ -56,7 +64,7 @@ descriptors_option = click.option(
 
 pyramid_option = click.option(
     "--pyramid",
-    callback=lambda _, __, text: WHOLE if text is None else parse_pyramid(text),
+    callback=lambda _, __, text: None if text is None else parse_pyramid(text),
     metavar="GRIDS",
     help="Encode each cell of these grids (across x down x in time), as in 1x1x1,1x3x1,1x1x2.",
 )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from kcfcli.core.jobs.video_job import Outcome
+    from kcfcli.core.jobs.engine.task import Outcome
 
 FAILED, WRONG_USAGE, DAMAGED, INTERRUPTED = 1, 2, 3, 130
 

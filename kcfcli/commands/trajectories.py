@@ -7,13 +7,18 @@ import click
 from kcfcli.commands import options
 from kcfcli.commands.progress import frame_progress
 from kcfcli.commands.running import check_files, finish
+from kcfcli.commands.streaming import StreamingCommand
 from kcfcli.core.jobs.settings import Detection, Sampling, Span
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
 TABLE = (*options.TEXT, ".npy")
 
 
-@click.command("trajectories", short_help="Extract improved dense trajectories from a video.")
+@click.command(
+    "trajectories",
+    cls=StreamingCommand,
+    short_help="Extract improved dense trajectories from a video.",
+)
 @click.argument("video", type=options.INPUT)
 @options.output_option(
     "Write .txt, .txt.gz, .csv or .npy in place of standard output.", (*TABLE, ".gz")

@@ -4,18 +4,40 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 from typing import Self, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+GROUPS, GROUP_ROOT = "/proc/self/cgroup", "/sys/fs/cgroup"
+
 
 def usable_cores() -> int:
-    """Return the number of cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Return the number of cores that this process may use, also under a container's quota."""
+    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) == 1:
+        return 1
+    from loky import cpu_count  # the one in joblib, whose import would bring NumPy
+
+    return cpu_count()
+
+
+def usable_memory() -> int:
+    """Return the bytes of memory in the machine, or the limit of a container or a SLURM job."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError):
+        for line in Path(GROUPS).read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            name = "memory.limit_in_bytes" if controllers else "memory.max"  # cgroup v1 or v2
+            for place in (Path(group), *Path(group).parents):
+                with suppress(OSError, ValueError):
+                    file = Path(GROUP_ROOT, controllers, place.relative_to("/"), name)
+                    limits.append(int(file.read_text()))
+    return min(limits)
 
 
 def map_ahead(

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import cv2
 
-from kcfcli.core.jobs.batch.discovery import find_videos
+from kcfcli.core.jobs.engine.discovery import find_videos
 from scripts.bench import batch, clips, encoding, start_up, svm, sweep, tracking, trajectories
 
 PARTS = ("trajectories", "tracking", "start-up", "batch", "encoding", "svm", "sweep")

@@ -8,12 +8,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from kcfcli.core.jobs.batch.journal import Journal, Result
-from kcfcli.core.jobs.batch.preparation import Request, prepare
+from kcfcli.core.jobs.batch.plan import Plan
 from kcfcli.core.jobs.batch.run import BatchRun
+from kcfcli.core.jobs.batch.selection import Selection
 from kcfcli.core.jobs.batch.settings import BatchSettings
-from kcfcli.core.jobs.batch.task import Delivery, Task
-from kcfcli.core.jobs.batch.worker import Attempt
+from kcfcli.core.jobs.engine.task import Outcome, Task
 from kcfcli.core.threads import usable_cores
 from scripts.bench.measure import KCF, print_table, run
 from scripts.make_samples import write_dataset
@@ -56,16 +55,16 @@ def _cores(videos: Path, scratch: Path) -> Iterator[list[object]]:
 
 def _pretend_to_process(dataset: Path, output: Path) -> None:
     """Leave the journal of a whole run, with an empty file for each output."""
+    settings = BatchSettings(output)
 
-    def deliver(_: object, tasks: Iterator[Task], __: object) -> Iterator[tuple[Task, Attempt]]:
+    def deliver(_: object, tasks: Iterator[Task], __: object) -> Iterator[tuple[Task, Outcome]]:
         for task in tasks:
-            Path(task.stem).parent.mkdir(parents=True, exist_ok=True)
-            for suffix in task.recipes:
-                Path(task.stem + suffix).touch()
-            sizes = {suffix: {suffix: 0} for suffix in task.recipes}
-            yield task, Attempt(Delivery(Result("ok", 250, 12345), sizes), seconds=1.5)
+            stem = settings.stem(task.clip)
+            Path(stem).parent.mkdir(parents=True, exist_ok=True)
+            for suffix in task.outputs:
+                Path(stem + suffix).touch()
+            sizes = {suffix: {suffix: 0} for suffix in task.outputs}
+            yield task, Outcome("ok", 250, 12345, seconds=1.5, value=sizes)
 
-    workers = nullcontext(SimpleNamespace(run=deliver))
-    workforce: Any = SimpleNamespace(open=lambda _: workers)
-    settings, journal = BatchSettings(output), Journal(output)
-    BatchRun(prepare(Request([dataset]), settings, journal), settings, journal).execute(workforce)
+    pool: Any = nullcontext(SimpleNamespace(run=deliver))
+    BatchRun(Plan(Selection((dataset,)), settings)).execute(lambda _: pool)

@@ -20,8 +20,8 @@ from kcfcli.core.encoding.projection import lane_padded
 from kcfcli.core.encoding.settings import CodebookSettings
 from kcfcli.core.formats.features.reader import read_clips
 from kcfcli.core.formats.features.writer import open_features
+from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.recognition.clips import find_clips, read_clip
-from kcfcli.core.jobs.recognition.recipe import Recipe
 from kcfcli.core.threads import usable_cores
 from scripts.bench.measure import print_table
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.boxes import BoxSource
+from kcfcli.core.jobs.engine.task import Outcome, Status
 from kcfcli.core.jobs.outputs import Output, Setup, Sink
 from kcfcli.core.jobs.people import PeopleFinder
 from kcfcli.core.jobs.sampling import Sampler
@@ -60,15 +61,6 @@ class VideoJob:
     def __post_init__(self) -> None:
         if self.people is not None and self.trajectories and not self.trajectories.stabilize:
             raise OptionError("-H serves stabilisation; drop it or --no-stabilize.")
-
-
-class Outcome(NamedTuple):
-    """How a job ended. `message` holds any warnings, without the video's name."""
-
-    status: Literal["ok", "empty", "damaged"]
-    frames: int
-    trajectories: int
-    message: str
 
 
 def run_job(job: VideoJob, progress: Progress | None = None) -> Outcome:
@@ -149,7 +141,7 @@ class VideoRun:
     def outcome(self) -> Outcome:
         """How the job ended, once it has."""
         source, notes = self._source, []
-        status: Literal["ok", "empty", "damaged"] = "ok"
+        status: Status = "ok"
         if self._extraction and not self._trajectories:
             status = "empty"
             notes.append(self._extraction.why_empty(self._frames))
@@ -168,7 +160,8 @@ class VideoRun:
         late = [mark for mark in self._targets.unused if end is None or mark.frame <= end]
         if late and not self._was_stopped:
             notes.append(f"it ends before frame {late[0].frame}, where id {late[0].id} has a box")
-        return Outcome(status, self._frames, self._trajectories, "; ".join(notes))
+        trajectories = self._trajectories if self._extraction else None
+        return Outcome(status, self._frames, trajectories, "; ".join(notes))
 
     def _steps(self, pictures: Iterator[Picture], sinks: list[Sink]) -> Iterator[Step]:
         if self._extraction is None:

@@ -85,7 +85,10 @@ def test_vectors_from_batch_train_a_model(trained, tmp_path):
     result = run("classify", "crossval", tmp_path / "set", "--codebook", model, "-j", 1)
     assert result.stdout.endswith("accuracy: 1.000 (6/6)\n")
     assert "--codebook" in refusal("classify", "crossval", tmp_path / "set", status=2)
-    assert "--pyramid" in refusal("classify", "predict", model, tmp_path / "set", "-j", 1)
+    scores = table(run("classify", "predict", model, tmp_path / "set", "-j", 1).stdout)
+    assert list(scores.label) == ["bounce"] * 3 + ["slide"] * 3
+    arguments = ("crossval", tmp_path / "set", "--codebook", model, "--pyramid", "1x1x1")
+    assert "--pyramid" in refusal("classify", *arguments)
     other = save_codebook(tmp_path / "other.npz", random_codebook(1))
     arguments = ("crossval", tmp_path / "set", "--codebook", other)
     assert "another codebook" in refusal("classify", *arguments)

@@ -6,6 +6,8 @@ from kcfcli.core.errors import OptionError
 
 FEATURE_FORMATS = ("txt", "txt.gz", "csv", "npy")
 FEATURE_SUFFIXES = (".txt", ".gz", ".csv", ".npy", ".features")
+# Ends the lines of a run that failed. It is no number, and no comment that a reader would skip.
+INCOMPLETE = b"kcf:incomplete\n"
 
 
 def feature_format(path: Path) -> str:

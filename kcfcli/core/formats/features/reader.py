@@ -15,7 +15,7 @@ from isal import igzip, igzip_lib
 
 from kcfcli.core.errors import KcfError, unreadable
 from kcfcli.core.formats.features import parser
-from kcfcli.core.formats.features.kinds import feature_format
+from kcfcli.core.formats.features.kinds import INCOMPLETE, feature_format
 from kcfcli.core.formats.npy import open_npy, read_npy
 from kcfcli.core.trajectories.settings import HEADER, MAX_ROW_LENGTH, TrajectorySettings
 
@@ -76,6 +76,13 @@ def _wrong_length(place: str, found: int, row_length: int) -> KcfError:
     )
 
 
+def _incomplete(shown: str) -> KcfError:
+    return KcfError(
+        f"{shown} is incomplete: the kcf that wrote it failed or was stopped. Extract the features"
+        " again."
+    )
+
+
 def _read_table(path: Any, row_length: int) -> Blocks:
     table = open_npy(path)
     if table.ndim != 2 or table.dtype.kind != "f":
@@ -105,6 +112,9 @@ def _read_text(path: Path | None, row_length: int) -> Iterator[str | np.ndarray]
             )
             line += lines
             place = f"{shown}, line {line - (why == parser.PAUSED)}"
+            is_fault = is_cut or why in (parser.WRONG_COUNT, parser.NOT_A_NUMBER)
+            if is_fault and INCOMPLETE in text[:end]:
+                raise _incomplete(shown)
             if is_cut and (why != parser.PAUSED or not text[: end - 1].endswith((b"\t", b" "))):
                 raise KcfError(
                     f"{place}: the last line is cut off; whatever wrote it stopped early."
@@ -121,6 +131,8 @@ def _read_text(path: Path | None, row_length: int) -> Iterator[str | np.ndarray]
                 yield rows[:filled]
             if why == parser.COMMENT:
                 stop = text.index(b"\n", at)
+                if text.endswith(INCOMPLETE, at, stop + 1):
+                    raise _incomplete(shown)
                 yield os.fsdecode(bytes(text[at + 1 : stop]).removeprefix(b" ").rstrip(b"\r"))
                 at, line = stop + 1, line + 1
 

@@ -17,6 +17,7 @@ from kcfcli.core.trajectories.settings import HEADER, TrajectorySettings
 WriteRows = Callable[[np.ndarray], None]
 
 BLOCK_VALUES = 50_000  # printed at a time, so that the text stays in the cache
+HELD_BYTES = 16  # more than a value takes
 GZIP_LEVEL = 2  # of ISA-L: smaller output than zlib's level 1, at over three times its speed
 
 
@@ -35,9 +36,9 @@ def open_features(
 
 @contextmanager
 def feature_writer(
-    stream: BinaryIO, settings: TrajectorySettings, kind: str = "txt"
+    stream: BinaryIO, settings: TrajectorySettings, kind: str = "txt", title: bytes = b""
 ) -> Iterator[WriteRows]:
-    """As `open_features`, on a stream that stays open."""
+    """As `open_features`, on a stream that stays open. `title` is a line to put before text."""
     if kind == "npy":
         if not stream.seekable():
             raise OptionError("A .npy file can't go down a pipe; name a file, or write text.")
@@ -47,13 +48,17 @@ def feature_writer(
     elif kind == "txt.gz":
         from isal.igzip import IGzipFile
 
-        with IGzipFile("", "wb", GZIP_LEVEL, stream, mtime=0) as compressed:
-            yield _line_writer(compressed.write, settings, b"\t", trailing=True)
+        with (
+            IGzipFile("", "wb", GZIP_LEVEL, stream, mtime=0) as compressed,
+            _ending_whole(compressed.write, title) as send,
+        ):
+            yield _line_writer(send, settings, b"\t", trailing=True)
     elif kind == "csv":
-        stream.write(",".join(column_names(settings)).encode() + b"\n")
-        yield _line_writer(stream.write, settings, b",", trailing=False)
+        with _ending_whole(stream.write, ",".join(column_names(settings)).encode() + b"\n") as send:
+            yield _line_writer(send, settings, b",", trailing=False)
     else:
-        yield _line_writer(stream.write, settings, b"\t", trailing=True)
+        with _ending_whole(stream.write, title) as send:
+            yield _line_writer(send, settings, b"\t", trailing=True)
 
 
 def column_names(settings: TrajectorySettings) -> list[str]:
@@ -68,6 +73,26 @@ def column_names(settings: TrajectorySettings) -> list[str]:
 def warm_up() -> None:
     """Fill the compile cache."""
     print_rows(np.zeros((1, 2), np.float32), 1, b"\t", trailing=True)
+
+
+@contextmanager
+def _ending_whole(
+    write: Callable[[bytes], object], title: bytes
+) -> Iterator[Callable[[memoryview], None]]:
+    """Keep back the last value of the text so far, until more comes or the block ends well.
+
+    So what has been sent ends in a cut line however the writer dies, and can't pass for whole.
+    """
+    held = title[-1:]
+    write(title[:-1])
+
+    def send(lines: memoryview) -> None:
+        nonlocal held
+        write(b"".join((held, lines[:-HELD_BYTES])))
+        held = bytes(lines[-HELD_BYTES:])
+
+    yield send
+    write(held)
 
 
 def _line_writer(

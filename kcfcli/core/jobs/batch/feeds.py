@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from kcfcli.core.formats.features.kinds import INCOMPLETE
 from kcfcli.core.formats.features.writer import feature_writer
-from kcfcli.core.jobs.batch import worker
-from kcfcli.core.jobs.batch.pipe import Pipe, feeding
-from kcfcli.core.jobs.batch.worker import Pulse
+from kcfcli.core.jobs.batch.pipe import Pipe
+from kcfcli.core.jobs.engine.worker import Pulse
 from kcfcli.core.jobs.outputs import Output, RowOutput, Setup, Sink
 
 
@@ -25,23 +25,27 @@ class StreamOutput(Output):
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
-        stream = sys.stdout.buffer
+        stream, title = sys.stdout.buffer, b""
         if self.name is not None:
             line = "# " + self.name.replace("\n", "\\n").replace("\r", "\\r") + "\n"
-            stream.write(line.encode(errors="surrogateescape"))
-        with feature_writer(stream, setup.extraction) as write:
+            title = line.encode(errors="surrogateescape")
+        try:
+            with feature_writer(stream, setup.extraction, title=title) as write:
 
-            def send(rows: np.ndarray) -> None:
-                self.pulse.allow(math.inf)  # A slow reader, a pager say, is no hang.
-                write(rows)
-                stream.flush()
-                self.pulse.beat()
+                def send(rows: np.ndarray) -> None:
+                    self.pulse.allow(math.inf)  # A slow reader, a pager say, is no hang.
+                    write(rows)
+                    stream.flush()
+                    self.pulse.beat()
 
-            try:
                 with RowOutput(send).open(setup) as sink:
                     yield sink
-            finally:
-                send(np.empty((0, 0)))
+                self.pulse.allow(math.inf)
+        except Exception:
+            stream.write(INCOMPLETE)
+            raise
+        finally:
+            stream.flush()
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,9 @@ class PipeOutput(Output):
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
-        process = self.pipe.start(self.stem)
         stream: Any
         with (
-            worker.if_stopped(process.kill),
-            feeding(process) as stream,
+            self.pipe.feeding(self.stem) as stream,
             feature_writer(stream, setup.extraction) as write,
             RowOutput(write).open(setup) as sink,
         ):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
 
 from kcfcli.core.formats.table import read_table, read_text
-from kcfcli.core.jobs.batch.discovery import absolute, mirror_name
+from kcfcli.core.jobs.engine.discovery import absolute, mirror_name
 
 _HEADINGS = {"file", "filename", "name", "path", "video"}
 _HEADER_LINES = 5  # a title may come first

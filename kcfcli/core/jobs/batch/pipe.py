@@ -1,24 +1,34 @@
 """The command of `--pipe`, started once a video with the feature lines on its standard input."""
 
+import logging
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.jobs.batch import warden
 
 PLACEHOLDER = "{}"
 VARIABLE = "KCF_OUTPUT"
+LINGER_SECONDS = 10  # for what a command leaves running, as `tee >(gzip)` does
+POLL_SECONDS = 0.05
 
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 _QUOTED_OR_PLACEHOLDER = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{\}""", re.DOTALL)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,36 +72,67 @@ class Pipe:
                 arguments.append(word.replace(PLACEHOLDER, stem))
         return arguments
 
-    def start(self, stem: str) -> "subprocess.Popen[bytes]":
-        return subprocess.Popen(
-            self.arguments(stem),
-            stdin=subprocess.PIPE,
-            cwd=self.folder,
-            env=os.environ | {VARIABLE: stem},
-        )
+    @contextmanager
+    def feeding(self, stem: str) -> Iterator[IO[bytes]]:
+        """Start the command, give its input, and see that it succeeds once the block ends."""
+        token, earlier, problem = os.urandom(8).hex(), set(psutil.pids()), ""
+        their_end, our_end = os.pipe()
+        with ExitStack() as stack:
+            stream = open(our_end, "wb")  # noqa: PTH123, SIM115
+            stack.callback(_close, stream)
+            with open(their_end, "rb") as source:  # noqa: PTH123
+                # Sessions of their own keep both from a Ctrl-C, which might end only a part.
+                guard = subprocess.Popen(
+                    [sys.executable, "-P", warden.__file__, token],
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=stream,
+                    start_new_session=True,
+                )
+                orders = stack.enter_context(guard).stdin
+                assert orders is not None
+                process = subprocess.Popen(
+                    self.arguments(stem),
+                    stdin=source,
+                    cwd=self.folder,
+                    env=os.environ | {VARIABLE: stem, warden.VARIABLE: token},
+                    start_new_session=True,
+                )
+            stack.callback(_reap, process, guard)
+            orders.write(b"%d\n" % process.pid)
+            try:
+                yield stream
+                stream.close()
+                orders.write(warden.INPUT_IS_WHOLE)
+            except BrokenPipeError:
+                problem = "ended before it had read every line"
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(LINGER_SECONDS)
+            if status := process.poll() if problem else process.wait():
+                problem = (
+                    f"ended with status {status}" if status > 0 else f"died of signal {-status}"
+                )
+            if problem:
+                raise KcfError(f"The --pipe command {problem}.")
+            deadline = time.monotonic() + LINGER_SECONDS
+            while warden.family(token, process.pid, earlier):
+                if time.monotonic() > deadline:
+                    log.warning("Processes that the --pipe command left running were killed.")
+                    return
+                time.sleep(POLL_SECONDS)
+            orders.write(warden.ALL_HAVE_ENDED)
 
 
-@contextmanager
-def feeding(process: "subprocess.Popen[bytes]") -> Iterator[IO[bytes]]:
-    """Give a command's input, and see that the command succeeds once the block has written it."""
-    assert process.stdin is not None
-    problem = ""
-    try:
-        yield process.stdin
-        process.stdin.close()
-    except BrokenPipeError:
-        problem = "ended before it had read every line"
-    except BaseException:
-        process.kill()  # Before its input ends, lest it take a part for the whole.
-        raise
-    finally:
-        with suppress(OSError):
-            process.stdin.close()
-        status = process.wait()
-    if status:
-        problem = f"ended with status {status}" if status > 0 else f"died of signal {-status}"
-    if problem:
-        raise KcfError(f"The --pipe command {problem}.")
+def _reap(process: "subprocess.Popen[bytes]", guard: "subprocess.Popen[bytes]") -> None:
+    """Have the warden kill whatever is left, and wait until it has."""
+    guard.communicate()
+    process.kill()
+    process.wait()
+
+
+def _close(stream: IO[bytes]) -> None:
+    with suppress(OSError):
+        stream.close()
 
 
 def _as_variable(match: re.Match[str]) -> str:

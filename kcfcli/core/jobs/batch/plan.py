@@ -1,170 +1,201 @@
-"""Decide what each video needs: only the outputs that are missing or stale."""
+"""Decide what each video needs: only the outputs that are missing or stale. Nothing is written."""
 
-import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.jobs.batch.discovery import Video, absolute, stamp
-from kcfcli.core.jobs.batch.journal import Product, Record, Result
-from kcfcli.core.jobs.batch.settings import (
-    BOXES_CSV,
-    BOXES_TEXT,
-    PIPE,
-    RENDER,
-    STREAM,
-    VECTOR,
-    BatchSettings,
-)
-from kcfcli.core.jobs.batch.task import Task, file_size
+from kcfcli.core.formats.atomic import check_outputs
+from kcfcli.core.jobs.batch.report import REPORT, check_replaceable
+from kcfcli.core.jobs.batch.selection import Selection
+from kcfcli.core.jobs.batch.settings import BatchSettings
+from kcfcli.core.jobs.engine import format1
+from kcfcli.core.jobs.engine.discovery import Clip, identity
+from kcfcli.core.jobs.engine.fingerprint import Fingerprint, Stamp, recipe_digest, stamp, stamps_of
+from kcfcli.core.jobs.engine.journal import NO_RECORD, Journal, Product, Record
+from kcfcli.core.jobs.engine.names import BOXES_CSV, BOXES_TEXT, PIPE, RENDER, STREAM, VECTOR
+from kcfcli.core.jobs.engine.task import Outcome, Task
+from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.tracking.box import Mark
 
-NO_BOX = Result("empty", message="no box to track")
+NO_BOX = Outcome("empty", message="no box to track")
 
 
-@dataclass
 class Plan:
-    """The tasks of a run, and the records of the videos that need none.
+    """What a run is to do. Making it refuses what can't work, before any video is opened.
+
+    Args:
+        force: Redo the videos that are done, and replace files that were made of something else.
 
     Attributes:
-        scope: A digest that is the same for runs that choose their videos in the same way.
+        done: How many of the videos that need no task have each status.
+        updates: The records that have to change before any task starts, by name.
+        outdated: The files that were made of an input which has changed since.
     """
 
-    scope: str
-    tasks: list[Task] = field(default_factory=list)
-    settled: dict[str, Record] = field(default_factory=dict)
+    def __init__(self, selection: Selection, settings: BatchSettings, force: bool = False) -> None:
+        self.selection, self.settings, self._force = selection, settings, force
+        self.tasks: list[Task] = []
+        self.done: Counter[str] = Counter()
+        self.updates: dict[str, Record] = {}
+        self.outdated: list[str] = []
+        self._recipes = cache(self._recipes_for)
 
-
-def make_plan(
-    videos: Iterable[Video],
-    marks: Mapping[str, tuple[Mark, ...]],
-    settings: BatchSettings,
-    records: Mapping[str, Record],
-    force: bool,
-    choice: str,
-) -> Plan:
-    """Plan a run over `videos`, which `choice` describes, with their `marks` by name."""
-    plan, recipes, output = Plan(_digest(choice)), _Recipes(settings), absolute(settings.output)
-    for video in videos:
-        given, state = marks.get(video.name, ()), stamp(video)
-        wanted = recipes.of(video, state, given)
-        stem = os.path.join(output, video.name.replace("/", os.sep))  # noqa: PTH118
-        record = records.get(video.name)
-        products = record.products if record else {}
-        fresh = {}
+        check_outputs([settings.output / REPORT], [selection.bbox_file])
         if not force:
-            _refuse_to_replace_others(video, state, stem, wanted, record)
-            fresh = {
-                name: product
-                for name, recipe in wanted.items()
-                if (product := products.get(name)) and _is_fresh(product, recipe, stem)
-            }
-        lacks_box = settings.only != "features" and settings.boxes not in wanted
-        old_boxes = [name for name in (BOXES_CSV, BOXES_TEXT) if lacks_box and name in products]
-        note = _out_of_date(stem, old_boxes)
-        # The boxes come last, so the first result has the trajectories if any has.
-        result = next((product.result for product in fresh.values()), None)
-        if stale := {name: recipe for name, recipe in wanted.items() if name not in fresh}:
-            kept = result if stale.keys() == {settings.boxes} else None
-            plan.tasks.append(Task(video, state, stem, given, stale, kept, settings, note))
-        elif result or old_boxes or not products:
-            row = (result or NO_BOX).with_note(note)
-            plan.settled[video.name] = Record(video.path, state, row, products)
-    return plan
-
-
-def refuse_shared_outputs(videos: Iterable[Video], *, any_case: bool) -> None:
-    """Refuse two videos of one name, or with `any_case` of names that differ only in case."""
-    paths: dict[str, str] = {}
-    for video in videos:
-        other = paths.setdefault(video.name.casefold() if any_case else video.name, video.path)
-        if other != video.path:
+            check_replaceable(settings.output / REPORT)
+        videos = selection.videos(settings.output, settings.span.mark_frame)
+        needs_boxes = "--only boxes" if settings.only == "boxes" else "--inside" * settings.inside
+        if needs_boxes and not any(video.marks or video.box_files for video in videos):
             raise OptionError(
-                f"{other} and {video.path} would share the outputs of {video.name}; give a folder"
-                " that holds both, or run each with its own -o."
+                f"{needs_boxes} needs boxes and no video has one; give --bbox or --bbox-file, or"
+                " put clip.bbox.txt beside clip.mp4."
             )
+        self.journal = Journal(settings.output)
+        for video in videos:
+            if selection.is_in_shard(video.name):
+                self._add(video)
+        self._spare_inputs()
 
+    def note_on_boxes(self, video: Clip, record: Record) -> str:
+        """The report's note on the box files that remain of a video that has lost its box."""
+        if video.marks or video.box_files or self.settings.only == "features":
+            return ""
+        ours = (suffix for suffix in (BOXES_CSV, BOXES_TEXT) if suffix in record.products)
+        left = " and ".join(suffix for suffix in ours if stamp(self.settings.stem(video) + suffix))
+        return left and f"It has no box now, so an earlier run's {left} is out of date."
 
-class _Recipes:
-    """Digests of all that each output depends on, so that a change redoes no more than it must."""
-
-    def __init__(self, settings: BatchSettings) -> None:
-        self._settings = settings
-        self._tracking = repr((settings.span, settings.tracker))
-        self._extraction = repr(
-            (settings.span, settings.trajectories, settings.sampling, settings.detection)
-        )
-        own = {
-            VECTOR: settings.codebook and settings.codebook.digest,
-            PIPE: settings.pipe and settings.pipe.words,
+    def _add(self, video: Clip) -> None:
+        stem, stamps = self.settings.stem(video), stamps_of(video)
+        wanted = {
+            output: Fingerprint(recipe, {name: stamps[name] for name in inputs})
+            for output, recipe, inputs in self._recipes(video.marks, bool(video.box_files))
         }
-        self._extracted = {name: repr(own.get(name)) for name in settings.extracted}
-        self._reads_people = settings.trajectories.stabilize and not settings.detection
+        before = self.journal.records.get(video.name, NO_RECORD)
+        if not self._force:
+            _refuse_to_replace_others(video, stamps, stem, wanted, before)
+        products, row = dict(before.products), before.outcome
+        for output, made in before.products.items():
+            if made is None or made.fingerprint.is_outdated(stamps):
+                self.outdated += [stem + suffix for suffix in (made.sizes if made else [output])]
+                del products[output]
+                row = None
+            elif output in wanted and self._is_from_format_1(output, made, wanted[output]):
+                products[output] = made._replace(fingerprint=wanted[output])
+        stale = {
+            output: fingerprint
+            for output, fingerprint in wanted.items()
+            if self._force or not _is_current(products.get(output), fingerprint, stem)
+        }
+        record = Record(video.path, row, products)
+        if stale:
+            self.tasks.append(Task(len(self.tasks), video, sum(stamps["video"][:1]), stale))
+            if products == before.products and (not products or before.source == video.path):
+                return
+        elif wanted or not products or products.keys() & {BOXES_CSV, BOXES_TEXT}:
+            # The boxes come last, so the first outcome has the trajectories if any has.
+            first = products[next(iter(wanted))] if wanted else None
+            row = (first.outcome if first else NO_BOX).with_note(self.note_on_boxes(video, record))
+            record = Record(video.path, row, products)
+            self.done[row.status] += 1
+        if record != before:
+            self.updates[video.name] = record
 
-    def of(self, video: Video, state: tuple[int, int], marks: tuple[Mark, ...]) -> dict[str, str]:
-        settings = self._settings
-        boxes = marks or [_file_stamp(path) for path in video.box_files]
-        tracking = f"{state}{self._tracking}{boxes}" if boxes else ""
-        people = self._reads_people and video.people_file and _file_stamp(video.people_file)
-        extraction = f"{state}{self._extraction}{people}"
-        if settings.inside:
-            extraction += f"inside{tracking}"
+    def _recipes_for(
+        self, marks: tuple[Mark, ...], has_box_file: bool
+    ) -> list[tuple[str, str, list[str]]]:
+        """Each output of a video with such boxes: its suffix, its recipe and its inputs."""
+        settings, box_file = self.settings, ["boxes"] * (has_box_file and not marks)
+        given = [(mark.id, mark.frame, *mark.box, *mark[3:]) for mark in marks]
+        tracking = recipe_digest(["tracker"], settings.span, settings.tracker, marks=given)
+        recipe = Recipe(settings.trajectories, settings.sampling)
+        extraction = recipe.digest(
+            settings.span, settings.detection, inside=settings.inside and tracking
+        )
+        reads_people = settings.trajectories.stabilize and not settings.detection
+        inputs = ["video", *["people"] * reads_people, *box_file * settings.inside]
+        recipes = [
+            (output, self._with_own(output, extraction), inputs) for output in settings.extracted
+        ]
+        is_tracked = bool(marks or has_box_file) and settings.only != "features"
+        if settings.render and (recipes or is_tracked):
+            both = recipe_digest([], boxes=is_tracked and tracking, trails=recipes and extraction)
+            read = (inputs if recipes else ["video"]) + box_file * is_tracked
+            recipes.append((RENDER, both, read))
+        if is_tracked:
+            boxes = recipe_digest([], tracking=tracking, box_format=settings.box_format)
+            recipes.append((settings.boxes, boxes, ["video", *box_file]))
+        return recipes
 
-        recipes = {name: extraction + own for name, own in self._extracted.items()}
-        tracking = "" if settings.only == "features" else tracking
-        if settings.render and (recipes or tracking):
-            recipes[RENDER] = tracking + (extraction if recipes else "")
-        if tracking:
-            recipes[settings.boxes] = tracking + settings.box_format
-        return {name: _digest(recipe) for name, recipe in recipes.items()}
+    def _own(self, output: str) -> object:
+        """What an output depends on besides the trajectories."""
+        pipe = self.settings.pipe
+        return {VECTOR: self.settings.codebook_digest, PIPE: pipe and pipe.words}.get(output)
+
+    def _with_own(self, output: str, extraction: str) -> str:
+        encoder = ["encoder"] * (output == VECTOR)
+        return recipe_digest(encoder, extraction=extraction, own=self._own(output))
+
+    def _is_from_format_1(self, output: str, made: Product, wanted: Fingerprint) -> bool:
+        """Whether an output is what is wanted, under the digest that it had in that format."""
+        settings, (recipe, stamps) = self.settings, made.fingerprint
+        if recipe == wanted.recipe or settings.inside or output not in settings.extracted:
+            return False
+        groups = (settings.span, settings.trajectories, settings.sampling, settings.detection)
+        people = wanted.stamps.get("people")
+        return recipe == format1.batch_digest(stamps["video"], people, groups, self._own(output))
+
+    def _spare_inputs(self) -> None:
+        """Refuse to write over the box file, or to hand a command a video as its output."""
+        settings, box_file = self.settings, self.selection.bbox_file
+        box_name = box_file and box_file.resolve().name
+        for task in self.tasks:
+            if box_name and settings.boxes in task.outputs:
+                boxes = settings.stem(task.clip) + settings.boxes
+                if boxes.endswith(box_name):
+                    check_outputs([Path(boxes)], [box_file])
+            is_bare = settings.pipe and "" in settings.pipe.suffixes
+            if is_bare and _is_same_file(settings.stem(task.clip), task.clip.path):
+                raise OptionError(
+                    f"In --pipe, {{}} would be the video {task.clip.name} itself; give it an"
+                    " ending, as in {}.out, or choose another --output."
+                )
 
 
-def _digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=12).hexdigest()
-
-
-def _file_stamp(path: str) -> tuple[int, int]:
-    return stamp(Video("", path))
-
-
-def _out_of_date(stem: str, old_boxes: list[str]) -> str:
-    """The report's note on the box files that remain of a video that has lost its box."""
-    left = " and ".join(name for name in old_boxes if file_size(stem + name) is not None)
-    return left and f"It has no box now, so an earlier run's {left} is out of date."
-
-
-def _is_fresh(product: Product, recipe: str, stem: str) -> bool:
-    return product.recipe == recipe and all(
-        file_size(stem + suffix) == size for suffix, size in product.sizes.items()
+def _is_current(made: Product | None, wanted: Fingerprint, stem: str) -> bool:
+    return (
+        made is not None
+        and made.fingerprint.matches(wanted)
+        and all(stamp(stem + suffix)[:1] == [size] for suffix, size in made.sizes.items())
     )
 
 
 def _refuse_to_replace_others(
-    video: Video, state: tuple[int, int], stem: str, wanted: Iterable[str], record: Record | None
+    video: Clip, stamps: dict[str, Stamp], stem: str, wanted: dict[str, Fingerprint], record: Record
 ) -> None:
-    if record and not _is_same_source(video, state, record):
-        if any(made or os.path.lexists(stem + name) for name, made in record.products.items()):
+    if record.source != video.path and _is_of_another_video(video, stamps, record):
+        raise KcfError(
+            f"The outputs at {stem} were made from {record.source}, not from {video.path};"
+            " choose another --output, or add --force to replace them."
+        )
+    for output in wanted.keys() - record.products.keys() - {PIPE, STREAM}:
+        if os.path.lexists(stem + output):
             raise KcfError(
-                f"The outputs at {stem} were made from {record.source}, not from {video.path};"
-                " choose another -o, or add --force to replace them."
-            )
-        record = None
-    for name in wanted:
-        is_ours = name in (PIPE, STREAM) or (record and name in record.products)
-        if not is_ours and os.path.lexists(stem + name):
-            raise KcfError(
-                f"{stem + name} exists and no batch run made it; move it away, choose another -o,"
-                " or add --force to replace it."
+                f"{stem + output} exists and no batch run made it; move it away, choose another"
+                " --output, or add --force to replace it."
             )
 
 
-def _is_same_source(video: Video, state: tuple[int, int], record: Record) -> bool:
-    """The same path, the same file by another path, or the same size and time after a move."""
-    if record.source == video.path or record.stamp == state:
-        return True
+def _is_of_another_video(video: Clip, stamps: dict[str, Stamp], record: Record) -> bool:
+    """Not if it has the same size and time after a move, or is the same file by another path."""
+    made = [product.fingerprint for product in record.products.values() if product]
+    differs = bool(made) and all("video" in each.changed_inputs(stamps) for each in made)
+    return differs and not _is_same_file(record.source, video.path)
+
+
+def _is_same_file(one: str, other: str) -> bool:
     with suppress(OSError):
-        return Path(record.source).samefile(video.path)
+        return identity(one) == identity(other)
     return False

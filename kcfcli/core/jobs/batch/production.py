@@ -1,30 +1,26 @@
 """Carry out a task in a worker: the one-video job, with its outputs in their batch places."""
 
-import errno
 import functools
 import logging
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 
-from kcfcli.core.errors import KcfError, describe
+from kcfcli.core.encoding.settings import VectorSettings
+from kcfcli.core.errors import KcfError
+from kcfcli.core.formats.atomic import check_writable
+from kcfcli.core.formats.benchmarks import is_truth
 from kcfcli.core.formats.boxes import read_marks
-from kcfcli.core.formats.codebook import StoredCodebook, load_codebook
-from kcfcli.core.jobs.batch.discovery import OTB_TRUTH
+from kcfcli.core.formats.codebook import StoredCodebook
 from kcfcli.core.jobs.batch.feeds import PipeOutput, StreamOutput
-from kcfcli.core.jobs.batch.journal import Result
-from kcfcli.core.jobs.batch.settings import (
-    HOMOGRAPHIES,
-    PIPE,
-    POINTS,
-    RENDER,
-    STREAM,
-    VECTOR,
-    CodebookFile,
-)
-from kcfcli.core.jobs.batch.task import Delivery, Task, file_size
-from kcfcli.core.jobs.batch.worker import Pulse
+from kcfcli.core.jobs.batch.settings import BatchSettings, file_digest
+from kcfcli.core.jobs.engine.discovery import Clip
+from kcfcli.core.jobs.engine.fingerprint import stamp
+from kcfcli.core.jobs.engine.names import HOMOGRAPHIES, PIPE, POINTS, RENDER, STALE, STREAM, VECTOR
+from kcfcli.core.jobs.engine.task import Outcome, Task
+from kcfcli.core.jobs.engine.worker import Pulse
 from kcfcli.core.jobs.outputs import (
     BoxOutput,
     FeatureOutput,
@@ -32,93 +28,88 @@ from kcfcli.core.jobs.outputs import (
     Output,
     PointOutput,
 )
-from kcfcli.core.jobs.recognition.vectors import VectorOutput
+from kcfcli.core.jobs.pooled import run_pooled
 from kcfcli.core.jobs.render import RenderOutput
-from kcfcli.core.jobs.video_job import Outcome, VideoJob, run_job
+from kcfcli.core.jobs.vectors import VectorOutput, load_encoding
+from kcfcli.core.jobs.video_job import VideoJob
 from kcfcli.core.tracking.box import Mark
 
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
+def produce(settings: BatchSettings, task: Task, pulse: Pulse) -> Outcome:
+    """Make a task's outputs. They replace the video's earlier ones only once all are whole.
 
-def produce(task: Task, pulse: Pulse) -> Delivery:
-    """Make a task's outputs. They replace the video's earlier ones only once all are whole."""
+    The outcome's value has the sizes of each output's files, by suffix.
+    """
     cv2.setNumThreads(1)  # Dask limits its workers' BLAS threads, as `kcf` does, but not these.
-    task.discard_draft()
+    stem, draft = settings.stem(task.clip), settings.draft(task.clip)
+    files = [output for output in task.outputs if output not in (PIPE, STREAM)]
+    before = [stamp(stem + suffix) for suffix in files]
+    for suffix in files:
+        check_writable(Path(stem + suffix))
+    shutil.rmtree(draft, ignore_errors=True)
     try:
-        task.draft.mkdir(parents=True)
-        job = _job(task, pulse)
-        outcome = _run(job, task, pulse)
-        sizes = {output: _publish(task, output) for output in task.recipes}
-    except (KcfError, OSError) as error:
-        message = describe(error).replace(str(_drafted(task, "")), task.stem)
-        message = message.replace(str(task.draft), task.stem)
-        causes = (error, error.__cause__)
-        full = any(isinstance(cause, OSError) and cause.errno in _DISK_FULL for cause in causes)
-        return Delivery(
-            Result("failed", message=message), {}, full, isinstance(error, BrokenPipeError)
-        )
+        draft.mkdir(parents=True)
+        job = _job(settings, task, pulse)
+        outcome = run_pooled(job, task.size, pulse)
+        # Runs whose output folders lie one inside the other don't see each other's claims.
+        if before != [stamp(stem + suffix) for suffix in files]:
+            raise KcfError(f"Another program or kcf batch has written {stem}'s outputs meanwhile.")
+        for suffix in files:
+            (draft / (Path(stem).name + suffix)).replace(stem + suffix)
     finally:
-        task.discard_draft()
-    trajectories = outcome.trajectories if job.trajectories else None
-    return Delivery(Result(outcome.status, outcome.frames, trajectories, 0, outcome.message), sizes)
+        shutil.rmtree(draft, ignore_errors=True)
+    sizes = {suffix: _sizes(stem, [suffix]) for suffix in files}
+    if settings.pipe and PIPE in task.outputs:
+        sizes[PIPE] = _sizes(stem, settings.pipe.suffixes)
+    for suffix in (suffix for made in sizes.values() for suffix in made):
+        Path(stem + suffix + STALE).unlink(missing_ok=True)
+    return outcome._replace(value=sizes)
 
 
-def _run(job: VideoJob, task: Task, pulse: Pulse) -> Outcome:
-    pulse.allow_opening(task.stamp[0])
-    return run_job(job, pulse.beat)
-
-
-def _job(task: Task, pulse: Pulse) -> VideoJob:
-    settings, video, wanted = task.settings, task.video, task.recipes
-    job = VideoJob(
-        Path(video.path),
-        tuple(_output(task, output, pulse) for output in wanted),
-        settings.span,
-        tracker=settings.tracker,
-        threads=pulse.cores,
-    )
+def _job(settings: BatchSettings, task: Task, pulse: Pulse) -> VideoJob:
+    video, wanted = task.clip, task.outputs
+    outputs = tuple(_output(settings, video, output, pulse) for output in wanted)
+    job = VideoJob(Path(video.path), outputs, settings.span, tracker=settings.tracker)
     if settings.only != "features" and (settings.boxes in wanted or RENDER in wanted):
-        job = replace(job, marks=_marks(task))
+        job = replace(job, marks=_marks(settings, video))
     if settings.only == "boxes" or wanted.keys() == {settings.boxes}:
         return job
+    inside = settings.draft(video) / "inside.csv" if settings.inside else None
+    if inside:
+        if not (marks := _marks(settings, video)):
+            raise KcfError("--inside needs a box to track, and this video has none.")
+        run_pooled(replace(job, outputs=(BoxOutput(inside),), marks=marks), task.size, pulse)
     people = Path(video.people_file) if video.people_file else None
     return replace(
         job,
         trajectories=settings.trajectories,
         sampling=settings.sampling,
         people=(settings.detection or people) if settings.trajectories.stabilize else None,
-        inside=_track_beforehand(job, task, pulse) if settings.inside else None,
+        inside=inside,
     )
 
 
-def _marks(task: Task) -> tuple[Mark, ...]:
-    files = task.video.box_files
-    if task.marks or not files:
-        return task.marks
+def _marks(settings: BatchSettings, video: Clip) -> tuple[Mark, ...]:
+    files, frame, path = video.box_files, settings.span.mark_frame, Path(video.path)
+    if video.marks or not files:
+        return video.marks
+    if is_truth(Path(files[0]).name):
+        # Only warnings reach the report, and it is no news that the truth has further rows.
+        return read_marks(path, frame, logging.INFO).marks_for(path)
     if len(files) > 1:
         raise KcfError(f"Both {files[0]} and {files[1]} give its boxes; remove one.")
-    path = Path(files[0])
-    # Only warnings reach the report, and it is no news that OTB's truth has further rows.
-    level = logging.INFO if path.name.lower() == OTB_TRUTH else logging.WARNING
-    return read_marks(path, task.settings.span.mark_frame, level).marks_for(Path(task.video.path))
+    return read_marks(Path(files[0]), frame, logging.WARNING).marks_for(path)
 
 
-def _track_beforehand(job: VideoJob, task: Task, pulse: Pulse) -> Path:
-    boxes = task.draft / "inside.csv"
-    if not (marks := _marks(task)):
-        raise KcfError("--inside needs a box to track, and this video has none.")
-    _run(replace(job, outputs=(BoxOutput(boxes),), marks=marks), task, pulse)
-    return boxes
-
-
-def _output(task: Task, output: str, pulse: Pulse) -> Output:
-    settings, path = task.settings, _drafted(task, output)
+def _output(settings: BatchSettings, video: Clip, output: str, pulse: Pulse) -> Output:
+    stem = settings.stem(video)
+    path = settings.draft(video) / (Path(stem).name + output)
     if output == STREAM:
-        return StreamOutput(task.video.name if settings.names else None, pulse)
+        return StreamOutput(video.name if settings.names else None, pulse)
     if output == PIPE and settings.pipe:
-        return PipeOutput(settings.pipe, task.stem)
+        return PipeOutput(settings.pipe, stem)
     if output == VECTOR and settings.codebook:
-        return VectorOutput(path, _loaded(settings.codebook))
+        return VectorOutput(path, *_encoding(settings.codebook, settings.codebook_digest))
     if output == RENDER:
         return RenderOutput(path)
     if output == settings.boxes:
@@ -126,22 +117,13 @@ def _output(task: Task, output: str, pulse: Pulse) -> Output:
     return {POINTS: PointOutput, HOMOGRAPHIES: HomographyOutput}.get(output, FeatureOutput)(path)
 
 
-def _drafted(task: Task, suffix: str) -> Path:
-    return task.draft / (Path(task.stem).name + suffix)
-
-
-def _publish(task: Task, output: str) -> dict[str, int]:
-    """Move an output to its place, and return the sizes of its files."""
-    if output == STREAM:
-        return {}
-    stem, suffixes = task.stem, [output]
-    if output == PIPE and task.settings.pipe:
-        suffixes = task.settings.pipe.suffixes
-    else:
-        _drafted(task, output).replace(stem + output)
-    return {suffix: size for suffix in suffixes if (size := file_size(stem + suffix)) is not None}
+def _sizes(stem: str, suffixes: list[str]) -> dict[str, int]:
+    return {suffix: found[0] for suffix in suffixes if (found := stamp(stem + suffix))}
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded(file: CodebookFile) -> StoredCodebook:
-    return load_codebook(file.path)
+def _encoding(path: Path, digest: str) -> tuple[StoredCodebook, VectorSettings]:
+    encoding = load_encoding(path)
+    if not digest.startswith(file_digest(path)):
+        raise KcfError(f"{path} has changed since the run began; run again.")
+    return encoding

@@ -6,7 +6,8 @@ from pathlib import Path
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.atomic import atomic_write
 from kcfcli.core.formats.spreadsheet import csv_cell
-from kcfcli.core.jobs.batch.journal import Journal, Result
+from kcfcli.core.jobs.engine.journal import Journal
+from kcfcli.core.jobs.engine.task import Outcome
 
 REPORT = "report.csv"
 HEADER = "video,status,frames,trajectories,seconds,message\n"
@@ -20,8 +21,8 @@ def write_report(journal: Journal, path: Path) -> None:
         with atomic_write(path) as file:
             file.write(HEADER.encode())
             for name in sorted(journal.records):
-                if result := journal.records[name].result:
-                    file.write(_row(name, result).encode(errors="surrogateescape"))
+                if outcome := journal.records[name].outcome:
+                    file.write(_row(name, outcome).encode(errors="surrogateescape"))
 
 
 def check_replaceable(path: Path) -> None:
@@ -32,11 +33,11 @@ def check_replaceable(path: Path) -> None:
         # A spreadsheet may have saved ours with other separators.
         if start and not re.search(HEADER.strip().replace(",", r"\W+").encode(), start):
             raise KcfError(
-                f"{path} exists and no batch run made it; move it away, or choose another -o."
+                f"{path} exists and no batch run made it; move it away, or choose another --output."
             )
 
 
-def _row(name: str, result: Result) -> str:
-    frames, trajectories = ("" if n is None else n for n in (result.frames, result.trajectories))
-    video, message = csv_cell(name, path=True), csv_cell(result.message)
-    return f"{video},{result.status},{frames},{trajectories},{result.seconds:.2f},{message}\n"
+def _row(name: str, outcome: Outcome) -> str:
+    frames, trajectories = ("" if n is None else n for n in (outcome.frames, outcome.trajectories))
+    video, message = csv_cell(name, path=True), csv_cell(outcome.message)
+    return f"{video},{outcome.status},{frames},{trajectories},{outcome.seconds:.2f},{message}\n"

@@ -1,42 +1,34 @@
 """Carry out a plan, keeping the journal and the report true at every moment."""
 
+import errno
 import logging
+import shutil
+import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from pathlib import Path
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.jobs.batch.cluster import Cluster
+from kcfcli.core.formats.features.kinds import INCOMPLETE
 from kcfcli.core.jobs.batch.forecast import Forecast
-from kcfcli.core.jobs.batch.journal import Journal, Product, Record, Result
 from kcfcli.core.jobs.batch.plan import Plan
-from kcfcli.core.jobs.batch.pool import WorkerPool
 from kcfcli.core.jobs.batch.report import REPORT, write_report
-from kcfcli.core.jobs.batch.settings import STALL_SECONDS, STREAM, BatchSettings
-from kcfcli.core.jobs.batch.task import Delivery, Task, file_size, perform
-from kcfcli.core.jobs.batch.worker import Attempt
-from kcfcli.core.threads import usable_cores
+from kcfcli.core.jobs.batch.settings import BatchSettings
+from kcfcli.core.jobs.engine.fingerprint import stamp
+from kcfcli.core.jobs.engine.journal import NO_RECORD, Product, Record
+from kcfcli.core.jobs.engine.names import PIPE, STALE, STREAM
+from kcfcli.core.jobs.engine.pool import LOST, Pool
+from kcfcli.core.jobs.engine.task import Outcome, Task
+from kcfcli.core.jobs.engine.worker import Pulse
 
-REPORT_SECONDS = 30
+REPORT_SECONDS = 30  # times the number of shards, which all write the one report
 LONG_SHARE = 0.01  # of all the bytes to read
 FULL_DISK_FAILURES = 3  # One long video may fill a disk that has room for all the others.
 
 log = logging.getLogger(__name__)
-
-
-class Workforce(NamedTuple):
-    """Where tasks run: on a Dask scheduler's workers, or else here; on `cores` or all there are."""
-
-    cores: int | None = None
-    scheduler: str | None = None
-    stall_seconds: float = STALL_SECONDS
-
-    def open(self, at_once: int) -> WorkerPool | Cluster:
-        if self.scheduler:
-            return Cluster(self.scheduler, self.cores, self.stall_seconds)
-        return WorkerPool(self.cores or usable_cores(), at_once, self.stall_seconds)
 
 
 class BatchRun:
@@ -44,121 +36,136 @@ class BatchRun:
 
     Args:
         progress: Gets the tasks done, with a fraction for each under way, and their total.
-        shards: How many runs share the report. The more, the less often each rewrites it.
 
     Attributes:
         statuses: How many of the plan's videos have each status so far.
     """
 
-    def __init__(
-        self,
-        plan: Plan,
-        settings: BatchSettings,
-        journal: Journal,
-        progress: Callable[[float, int], None] | None = None,
-        shards: int = 1,
-    ) -> None:
-        self.statuses = Counter(row.result.status for row in plan.settled.values() if row.result)
-        self._plan, self._settings, self._journal = plan, settings, journal
+    def __init__(self, plan: Plan, progress: Callable[[float, int], None] | None = None) -> None:
+        self.statuses = Counter(plan.done)
+        self._plan, self._settings, self._journal = plan, plan.settings, plan.journal
         self._progress = progress
-        self._report_seconds = REPORT_SECONDS * shards
+        self._report = partial(write_report, plan.journal, plan.settings.output / REPORT)
         self._reported = time.monotonic()
-        self._under_way: dict[str, Task] = {}
+        self._under_way: dict[int, Task] = {}
         self._done = self._full_disks = self._bytes_read = self._bytes_written = 0
-        self._bytes_to_read = sum(task.stamp[0] for task in plan.tasks)
+        self._bytes_to_read = sum(task.size for task in plan.tasks)
 
-    def execute(self, workforce: Workforce) -> None:
-        """Run the tasks, and write the report however that ends."""
-        journal, report = self._journal, self._settings.output / REPORT
+    def execute(self, open_pool: Callable[[int], Pool]) -> None:
+        """Run the tasks, and write the report however that ends.
+
+        Args:
+            open_pool: Gives a pool for at most this many tasks at once.
+        """
+        plan = self._plan
+        claims: dict[str, list[str]] = {name: [] for name in plan.updates}
+        claims |= {task.clip.name: list(task.outputs) for task in plan.tasks}
         try:
-            with journal.writing(self._plan.scope):
-                for name, record in self._plan.settled.items():
-                    if journal.records.get(name) != record:
-                        journal.add(name, record)
-                if self._plan.tasks:
-                    self._run_tasks(workforce)
+            with self._journal.claiming(claims):
+                _set_aside(plan.outdated)
+                for name, record in plan.updates.items():
+                    self._journal.add(name, record)
+                if plan.tasks:
+                    self._run_tasks(open_pool)
         except BaseException:
             with suppress(KcfError):  # The first error says more.
-                write_report(journal, report)
+                self._report()
             raise
-        write_report(journal, report)
-        journal.prune()
+        self._report()
+        self._journal.prune()
 
-    def _run_tasks(self, workforce: Workforce) -> None:
+    def _run_tasks(self, open_pool: Callable[[int], Pool]) -> None:
         self._forecast = Forecast(self._settings.output, _advice(self._settings))
         tasks, at_once = self._plan.tasks, 1  # A stream is in order, with all cores on one video.
         if not self._settings.stream:
-            tasks, at_once = _long_ones_first(tasks), len(tasks)
+            # Very long videos come first, or they might end well after the rest.
+            long = self._bytes_to_read * LONG_SHARE
+            tasks, at_once = sorted(tasks, key=lambda task: -max(task.size, long)), len(tasks)
+        started = (self._under_way.setdefault(task.number, task) for task in tasks)
         try:
-            with workforce.open(at_once) as workers:
-                for task, attempt in workers.run(perform, self._claimed(tasks), self._watch):
-                    self._finish(task, attempt)
+            with open_pool(at_once) as pool:
+                for task, outcome in pool.run(partial(_work, self._settings), started, self._watch):
+                    self._finish(task, outcome)
         finally:
             for task in self._under_way.values():
-                task.discard_draft()
+                shutil.rmtree(self._settings.draft(task.clip), ignore_errors=True)
 
-    def _claimed(self, tasks: list[Task]) -> Iterator[Task]:
-        """Yield the tasks, having first stopped vouching for the files that each may replace."""
-        for task in tasks:
-            self._record(task, None, dict.fromkeys(task.recipes))
-            self._under_way[task.video.name] = task
-            yield task
-
-    def _finish(self, task: Task, attempt: Attempt[Delivery]) -> None:
-        delivery = attempt.value or Delivery(Result("failed", message=attempt.error), {})
-        if attempt.value is None:
-            task.discard_draft()
-            if self._settings.stream:  # It may have died within a line, which mustn't hide a name.
-                print(flush=True)
-        if delivery.reader_left:
+    def _finish(self, task: Task, outcome: Outcome) -> None:
+        if outcome.value == errno.EPIPE and self._settings.stream:
             raise BrokenPipeError
-        result = _result(task, delivery.result, attempt)
-        products = {
-            name: Product(task.recipes[name], sizes, result)
-            for name, sizes in delivery.sizes.items()
-        }
-        result = result.with_note(task.note)  # It is true of this run, and not of the products.
-        self._record(task, result, {**products})
-        del self._under_way[task.video.name]
-        self.statuses[result.status] += 1
+        record = (self._failure if outcome.status == "failed" else self._success)(task, outcome)
+        assert record.outcome is not None
+        row = record.outcome.with_note(self._plan.note_on_boxes(task.clip, record))
+        self._journal.add(task.clip.name, record._replace(outcome=row))
+        del self._under_way[task.number]
+        self.statuses[row.status] += 1
         self._done += 1
-        _tell(task, result, attempt.traceback)
-
-        if result.status == "failed":
-            self._bytes_to_read -= task.stamp[0]
-        else:
-            self._bytes_read += task.stamp[0]
-            self._bytes_written += sum(sum(sizes.values()) for sizes in delivery.sizes.values())
-        self._full_disks = self._full_disks + 1 if delivery.disk_is_full else 0
+        if row.message:
+            level = logging.ERROR if row.status == "failed" else logging.WARNING
+            message = row.message.removeprefix(f"{task.clip.path}: ").removesuffix(".")
+            log.log(level, "%s: %s.", task.clip.name, message)
+        is_full = outcome.value in (errno.ENOSPC, errno.EDQUOT)
+        self._full_disks = self._full_disks + 1 if is_full else 0
         if self._full_disks == FULL_DISK_FAILURES:
             raise KcfError(
                 f"The disk of {self._settings.output} is full; make room and run again to resume."
             )
 
-    def _record(self, task: Task, result: Result | None, made: dict[str, Product | None]) -> None:
-        made.pop(STREAM, None)
-        before = self._journal.records.get(task.video.name)
-        products = (before.products if before else {}) | made
-        self._journal.add(task.video.name, Record(task.video.path, task.stamp, result, products))
+    def _success(self, task: Task, outcome: Outcome) -> Record:
+        products = self._journal.records.get(task.clip.name, NO_RECORD).products
+        row = outcome._replace(seconds=round(outcome.seconds, 2), value=None)
+        extracted = filter(None, map(products.get, self._settings.extracted))
+        if row.trajectories is None and (kept := next(extracted, None)):
+            row = kept.outcome._replace(seconds=row.seconds).with_note(row.message)
+        made = {
+            name: Product(task.outputs[name], each, row) for name, each in outcome.value.items()
+        }
+        self._bytes_read += task.size
+        self._bytes_written += sum(sum(sizes.values()) for sizes in outcome.value.values())
+        return Record(task.clip.path, row, products | made)
+
+    def _failure(self, task: Task, outcome: Outcome) -> Record:
+        stem, draft = self._settings.stem(task.clip), self._settings.draft(task.clip)
+        shutil.rmtree(draft, ignore_errors=True)
+        if outcome.value == LOST and STREAM in task.outputs:
+            sys.stdout.buffer.write(INCOMPLETE)
+            sys.stdout.buffer.flush()
+        message = outcome.message.replace(str(draft / Path(stem).name), stem)
+        row = Outcome("failed", None, None, message.replace(str(draft), stem), outcome.seconds)
+        if any(stamp(stem + output) for output in task.outputs):
+            row = row.with_note("Its files from an earlier run remain.")
+        # Only a lost worker may have put some outputs in place; a command writes in place.
+        record = self._journal.records.get(task.clip.name, NO_RECORD)
+        if outcome.value is not None or PIPE in task.outputs:
+            record = self._journal.doubt(task.clip.name, list(task.outputs))
+        self._bytes_to_read -= task.size
+        return Record(task.clip.path, row, record.products)
 
     def _watch(self, running: list[tuple[Task, float]]) -> None:
         if self._progress:
-            self._progress(
-                self._done + sum(fraction for _, fraction in running), len(self._plan.tasks)
-            )
-        read = self._bytes_read + sum(task.stamp[0] * fraction for task, fraction in running)
-        written = self._bytes_written + sum(task.draft_size() for task, _ in running)
-        self._forecast.update(written, read / max(self._bytes_to_read, 1))
-        if time.monotonic() - self._reported >= self._report_seconds:
+            self._progress(self._done + sum(part for _, part in running), len(self._plan.tasks))
+        read = self._bytes_read + sum(task.size * part for task, part in running)
+        drafts = (self._settings.draft(task.clip).glob("*") for task, _ in running)
+        with suppress(OSError):
+            drafted = sum(file.stat().st_size for files in drafts for file in files)
+            self._forecast.update(self._bytes_written + drafted, read / max(self._bytes_to_read, 1))
+        if time.monotonic() - self._reported >= REPORT_SECONDS * self._plan.selection.shard[1]:
             with suppress(KcfError):  # A spreadsheet may hold it; the last writing will tell.
-                write_report(self._journal, self._settings.output / REPORT)
+                self._report()
             self._reported = time.monotonic()
 
 
-def _long_ones_first(tasks: list[Task]) -> list[Task]:
-    """Bring forward the videos that are so long that they might end well after the rest."""
-    long = sum(task.stamp[0] for task in tasks) * LONG_SHARE
-    return sorted(tasks, key=lambda task: -max(task.stamp[0], long))
+def _work(settings: BatchSettings, task: Task, pulse: Pulse) -> Outcome:
+    """The workers' entry point. It is here so that the parent never loads NumPy or PyAV."""
+    from kcfcli.core.jobs.batch.production import produce
+
+    return produce(settings, task, pulse)
+
+
+def _set_aside(files: list[str]) -> None:
+    moved = [Path(file).replace(file + STALE) for file in files if Path(file).is_file()]
+    if moved:
+        log.info("Renamed the outputs that are out of date (%d), such as %s.", len(moved), moved[0])
 
 
 def _advice(settings: BatchSettings) -> str:
@@ -168,24 +175,3 @@ def _advice(settings: BatchSettings) -> str:
     if settings.features.endswith((".txt", ".csv")):
         return " --feature-format npy needs under half of that, and --codebook stores no features."
     return " --codebook stores no features."
-
-
-def _result(task: Task, result: Result, attempt: Attempt[Delivery]) -> Result:
-    notes = [result.message, *attempt.warnings]
-    if result.status == "failed":
-        if any(file_size(task.stem + name) is not None for name in task.recipes):
-            notes.append("Its files from an earlier run remain.")
-    elif task.kept:
-        notes = [task.kept.message, *(note for note in notes if note not in task.kept.message)]
-        result = task.kept
-    message = " ".join(filter(None, notes))
-    return result._replace(seconds=round(attempt.seconds, 2), message=message)
-
-
-def _tell(task: Task, result: Result, traceback: str) -> None:
-    if result.message:
-        level = logging.ERROR if result.status == "failed" else logging.WARNING
-        message = result.message.removeprefix(f"{task.video.path}: ").removesuffix(".")
-        log.log(level, "%s: %s.", task.video.name, message)
-    if traceback:
-        log.debug("%s", traceback)

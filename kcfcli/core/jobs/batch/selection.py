@@ -1,66 +1,133 @@
-"""Which of the videos found a run takes: `--include`, `--exclude` and `--shard`."""
+"""Which videos a run is for, and their boxes."""
 
-import hashlib
+import logging
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
 
-from kcfcli.core.errors import OptionError
+from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.formats.boxes import MarkFile, marks_at, read_marks
+from kcfcli.core.jobs.batch.listing import read_listing
+from kcfcli.core.jobs.engine.discovery import Clip, find_named, find_videos
+from kcfcli.core.jobs.engine.fingerprint import digest
+from kcfcli.core.jobs.engine.matching import fits_pattern
+from kcfcli.core.tracking.box import Box
+from kcfcli.core.video.names import VIDEO_SUFFIXES
 
+MOST_NAMED = 10
 
-@dataclass(frozen=True)
-class Shard:
-    """One of `count` shares of the videos. Shares 0 and `count` are the same."""
-
-    index: int = 1
-    count: int = 1
-
-    @classmethod
-    def parse(cls, text: str) -> "Shard":
-        match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
-        if not match or int(match[2]) < max(int(match[1]), 1):
-            raise OptionError(f"--shard is {text!r}; give I/N with I from 1 to N, such as 3/10.")
-        return cls(int(match[1]), int(match[2]))
-
-    def holds(self, name: str) -> bool:
-        """By the name alone, so that shards agree though videos arrive between their starts."""
-        if self.count == 1:
-            return True
-        digest = hashlib.blake2b(name.encode(errors="surrogateescape"), digest_size=8).digest()
-        return int.from_bytes(digest) % self.count == self.index % self.count
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Patterns that a video's name must match one of, if any, and none of; and a shard."""
+    """The options that choose videos and give them boxes.
 
+    Attributes:
+        listing: A file that names the videos, in place of a search of `inputs`.
+        include, exclude: Patterns that a video's name must match one of, if any, and none of.
+        shard: Which share of the videos, of how many. Share 0 is also the last.
+    """
+
+    inputs: tuple[Path, ...] = ()
+    listing: Path | None = None
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    shard: Shard = Shard()
+    shard: tuple[int, int] = (1, 1)
+    bbox: tuple[Box, ...] = ()
+    bbox_file: Path | None = None
+
+    def videos(self, output: Path, mark_frame: int) -> list[Clip]:
+        """The videos of all shards, with their marks. Boxes without a frame go in `mark_frame`."""
+        found = self._with_marks(self._find(output), mark_frame)
+        videos = [video for video in found if self.wants(video.name)]
+        if not videos:
+            where = self.listing or ", ".join(map(str, self.inputs))
+            raise KcfError(
+                f"--include and --exclude leave none of the {len(found)} videos in {where}."
+                if found
+                else f"No video or image folder in {where}; for an unusual extension, add"
+                " --include '*.EXT'."
+            )
+        _refuse_shared_outputs(videos, any_case=_ignores_case(output))
+        return videos
 
     def wants(self, name: str) -> bool:
         """Whether the patterns let a video through, to this shard or another."""
-        if self.include and not any(_matches(pattern, name) for pattern in self.include):
+        if self.include and not any(fits_pattern(pattern, name) for pattern in self.include):
             return False
-        return not any(_matches(pattern, name) for pattern in self.exclude)
+        return not (self.exclude and any(fits_pattern(pattern, name) for pattern in self.exclude))
 
-    @property
-    def suffixes(self) -> set[str]:
-        """The suffixes that `include` spells out, which are videos' however unusual."""
-        found = (re.search(r"\*(\.\w+)$", pattern) for pattern in self.include)
-        return {match[1].lower() for match in found if match}
+    def is_in_shard(self, name: str) -> bool:
+        """By the name alone, so that shards agree though videos arrive between their starts."""
+        index, count = self.shard
+        return count == 1 or int(digest(name, 8), 16) % count == index % count
+
+    def _find(self, output: Path) -> list[Clip]:
+        # A suffix that --include spells out is a video's, however unusual.
+        spelled = filter(None, (re.search(r"\*(\.\w+)$", pattern) for pattern in self.include))
+        suffixes = VIDEO_SUFFIXES | {match[1].lower() for match in spelled}
+        if self.listing is None:
+            return find_videos(self.inputs, suffixes=suffixes, skip=output)
+        for folder in self.inputs:
+            if not folder.is_dir():
+                raise KcfError(
+                    f"{folder} is no folder; with --list, name the folders that it is for."
+                )
+        if not (listed := read_listing(self.listing, self.inputs)):
+            raise KcfError(f"{self.listing} names no video; give a path on each line.")
+        return find_named(listed, suffixes=suffixes, skip=output)
+
+    def _with_marks(self, videos: list[Clip], frame: int) -> list[Clip]:
+        """Boxes that name no video serve every one."""
+        file = self.bbox_file and read_marks(self.bbox_file, frame)
+        if file and file.videos:
+            names = _names_in(file, videos)
+            return [v._replace(marks=file.marks(names[v])) if v in names else v for v in videos]
+        marks = file.marks() if file else marks_at(frame, self.bbox)
+        return [video._replace(marks=marks) for video in videos] if marks else videos
 
 
-def _matches(pattern: str, name: str) -> bool:
-    """Whether a pattern fits a run of a name's folders and file, in any case."""
-    pattern = pattern.lower().replace("\\", "/").removeprefix("./").strip("/")
-    name = name.lower()
-    if "**" in pattern:
-        return fnmatchcase(f"/{name}/", f"*/{pattern}/*".replace("/**/", "/*"))
-    wanted, parts = pattern.split("/"), name.split("/")
-    # Every video has the input folder's name first, so a lone word isn't tried against that.
-    first = 1 if len(wanted) == 1 < len(parts) else 0
-    return any(
-        all(a == b or fnmatchcase(a, b) for a, b in zip(parts[start:], wanted, strict=False))
-        for start in range(first, len(parts) - len(wanted) + 1)
-    )
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
+    if not match or int(match[2]) < max(int(match[1]), 1):
+        raise OptionError(f"--shard is {text!r}; give I/N with I from 1 to N, such as 3/10.")
+    return int(match[1]), int(match[2])
+
+
+def _names_in(file: MarkFile, videos: list[Clip]) -> dict[Clip, str]:
+    """The name under which a box file has each video's rows."""
+    matches: dict[str, Clip] = {}
+    for video in videos:
+        name = file.name_for(PurePath(video.path))
+        if name is not None and (other := matches.setdefault(name, video)) != video:
+            raise KcfError(
+                f"{file.path}: {name!r} fits both {other.name} and {video.name}; give more"
+                " of its path."
+            )
+    if unmatched := [repr(name) for name in file.videos if name not in matches]:
+        more = f" and {len(unmatched) - MOST_NAMED} more" if len(unmatched) > MOST_NAMED else ""
+        names = ", ".join(unmatched[:MOST_NAMED]) + more
+        log.warning("%s: no video matches the rows for %s.", file.path, names)
+    return {video: name for name, video in matches.items()}
+
+
+def _refuse_shared_outputs(videos: list[Clip], *, any_case: bool) -> None:
+    """Refuse two videos of one name, or with `any_case` of names that differ only in case."""
+    paths: dict[str, str] = {}
+    for video in videos:
+        other = paths.setdefault(video.name.casefold() if any_case else video.name, video.path)
+        if other != video.path:
+            raise OptionError(
+                f"{other} and {video.path} would share the outputs of {video.name}; give a folder"
+                " that holds both, or run each with its own --output."
+            )
+
+
+def _ignores_case(output: Path) -> bool:
+    """Whether the disk takes Clip and clip for one name, as most do on macOS and Windows."""
+    for path in (output.absolute(), *output.absolute().parents):
+        if path.exists() and path.name != path.name.swapcase():
+            twin = path.with_name(path.name.swapcase())
+            return twin.exists() and twin.samefile(path)
+    return False

@@ -2,11 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kcfcli.core.errors import OptionError
+from kcfcli.core.formats.atomic import PARTIAL_GLOB
+from kcfcli.core.jobs.engine.discovery import Clip, absolute
+from kcfcli.core.jobs.engine.fingerprint import digest
+from kcfcli.core.jobs.engine.names import (
+    BOXES_CSV,
+    BOXES_TEXT,
+    FEATURES,
+    HOMOGRAPHIES,
+    PIPE,
+    POINTS,
+    STREAM,
+    VECTOR,
+)
+from kcfcli.core.jobs.recipe import Recipe, read_header
 from kcfcli.core.jobs.settings import BOX_FORMATS, Detection, Sampling, Span
 from kcfcli.core.tracking.settings import TrackerSettings
 from kcfcli.core.trajectories.settings import TrajectorySettings
@@ -15,25 +33,6 @@ if TYPE_CHECKING:
     from kcfcli.core.jobs.batch.pipe import Pipe
 
 DEFAULT_OUTPUT = Path("kcf-out")
-STALL_SECONDS = 600
-
-# An output is known by the suffix that it adds to its video's name.
-VECTOR = ".fv.npy"
-POINTS = ".points.txt"
-HOMOGRAPHIES = ".homographies.txt"
-RENDER = ".render.mp4"
-BOXES_CSV = ".boxes.csv"
-BOXES_TEXT = ".boxes.txt"
-# These two are no files.
-PIPE = "pipe"
-STREAM = "stream"
-
-
-class CodebookFile(NamedTuple):
-    """A codebook's absolute path, and a digest of its bytes."""
-
-    path: Path
-    digest: str
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class BatchSettings:
         output: The folder for the mirrored tree and the report.
         only: "boxes" or "features" leaves the other out.
         feature_format: None for text, unless a codebook, pipe or stream takes the features.
+        codebook: The absolute path of a codebook or a model, from `with_codebook`.
         stream: Send the feature lines to standard output, with `names` before each video's.
         detection: How to find people; None takes them from the files beside the videos.
         inside: Keep only the trajectories within the tracked boxes.
@@ -59,7 +59,8 @@ class BatchSettings:
     detection: Detection | None = None
     inside: bool = False
     feature_format: str | None = None
-    codebook: CodebookFile | None = None
+    codebook: Path | None = None
+    codebook_digest: str = ""
     pipe: Pipe | None = None
     stream: bool = False
     names: bool = True
@@ -89,17 +90,17 @@ class BatchSettings:
             flag = "-H" if self.detection else "--homographies"
             raise OptionError(f"{flag} is part of stabilisation; drop it or --no-stabilize.")
 
-    @property
+    @cached_property
     def boxes(self) -> str:
         """The suffix of a file of tracked boxes."""
         return BOXES_CSV if self.box_format == "csv" else BOXES_TEXT
 
-    @property
+    @cached_property
     def features(self) -> str:
         """The suffix of a feature file."""
-        return f".features.{self.feature_format or 'txt'}"
+        return FEATURES + (self.feature_format or "txt")
 
-    @property
+    @cached_property
     def extracted(self) -> list[str]:
         """The outputs that are made of trajectories alone."""
         taken = self.stream or self.pipe or (self.codebook and not self.feature_format)
@@ -112,3 +113,34 @@ class BatchSettings:
             HOMOGRAPHIES: self.homographies,
         }
         return [output for output, is_wanted in wanted.items() if is_wanted]
+
+    @cached_property
+    def _root(self) -> str:
+        """Planning fixes it, so it holds on a cluster's workers too."""
+        return absolute(self.output)
+
+    def stem(self, video: Clip) -> str:
+        """The absolute path of a video's outputs, less their suffixes."""
+        return os.path.join(self._root, video.name.replace("/", os.sep))  # noqa: PTH118
+
+    def draft(self, video: Clip) -> Path:
+        """The hidden folder that holds a video's outputs until all are whole.
+
+        Its name follows from the video's, so a later run can clear up after a killed one.
+        """
+        return Path(self.stem(video)).with_name(PARTIAL_GLOB.replace("*", digest(video.name, 8)))
+
+    def with_codebook(self, path: Path, asked: Mapping[str, object]) -> BatchSettings:
+        """Return settings that encode with a codebook or a model, and extract as it was made."""
+        header = read_header(path)
+        own = Recipe.from_header(header).agreeing_with(asked)
+        identity = file_digest(path)
+        # Format version 1 gave every file the plain layout, and knew it by its digest alone.
+        plain = {"descriptors": header["descriptors"], "pyramid": [[1, 1, 1]]}
+        if header.get("vector", plain) != plain:
+            identity += " with its layout"
+        return replace(self, codebook=path.absolute(), codebook_digest=identity, **vars(own))
+
+
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

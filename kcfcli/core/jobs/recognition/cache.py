@@ -1,59 +1,30 @@
-"""Extracted rows kept on disk, with their descriptors in float16."""
+"""Extracted rows kept on disk, with their descriptors in float16.
 
-import hashlib
+An entry is a .npy file, and a .json file that is written last and vouches for it: the size, the
+outcome's first four fields, and a checksum, which format version 1 lacked.
+"""
+
 import json
 import os
 import shutil
-from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import asdict, dataclass
-from importlib.metadata import version
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
+from isal.isal_zlib import crc32
 
-from kcfcli.core.formats.npy import NpyWriter, read_npy
-from kcfcli.core.jobs.batch.discovery import Video, stamp
-from kcfcli.core.jobs.recognition.clips import Clip, Receive
-from kcfcli.core.jobs.recognition.recipe import Recipe
-from kcfcli.core.jobs.video_job import Outcome
+from kcfcli.core.formats.npy import NpyWriter
+from kcfcli.core.jobs.engine import format1
+from kcfcli.core.jobs.engine.discovery import Clip
+from kcfcli.core.jobs.engine.fingerprint import Fingerprint, digest, stamp, stamps_of
+from kcfcli.core.jobs.engine.names import ROWS
+from kcfcli.core.jobs.engine.task import Outcome, Task
+from kcfcli.core.jobs.recipe import Recipe
+from kcfcli.core.jobs.recognition.clips import Receive
 from kcfcli.core.trajectories.settings import HEADER
 
-BLOCK_VALUES = 500_000
-ROWS_SUFFIX = ".rows.npy"
-
-Extract = Callable[[Receive], Outcome]
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A clip's file in the cache, the file to write first, and the bytes that it may take."""
-
-    rows: Path
-    partial: Path
-    row_length: int
-    room: int
-
-    def read(self, extract: Extract, receive: Receive) -> Outcome:
-        """Hand over the rows from the cache, or from `extract` while storing them.
-
-        They are rounded alike either way, so no result depends on what the cache holds.
-        """
-        if outcome := _stored_outcome(self.rows):
-            for records in read_npy(self.rows, BLOCK_VALUES // self.row_length):
-                receive(_unpack(records))
-            return outcome
-        with closing(_Spool(self.partial, self.row_length, self.room)) as spool:
-
-            def store(rows: np.ndarray) -> None:
-                records = _pack(rows)
-                spool.write(records)
-                receive(_unpack(records))
-
-            outcome = extract(store)
-            spool.keep(self.rows, outcome)
-        return outcome
+BLOCK_BYTES = 1 << 20
 
 
 class Cache:
@@ -61,100 +32,112 @@ class Cache:
 
     Attributes:
         scratch: A folder on the same disk, which the caller removes with any unfinished entries.
+        room: The bytes left, which the caller lowers as entries are stored.
     """
 
     def __init__(self, folder: Path, scratch: Path, recipe: Recipe, limit: int | None) -> None:
         self._folder, self.scratch, self._recipe = folder, scratch, recipe
-        self._sizes = {path: path.stat().st_size for path in folder.glob(f"*{ROWS_SUFFIX}")}
-        self._used = sum(self._sizes.values())
-        self._limit = (shutil.disk_usage(folder).free + self._used) // 2 if limit is None else limit
-        self._common = [version("kcfcli"), asdict(recipe)]
+        self._digest = recipe.digest()
+        # float16 would round frame numbers past 2048.
+        header, values = (len(HEADER),), (recipe.trajectories.row_length - len(HEADER),)
+        self._row = np.dtype([("header", "<f4", header), ("descriptors", "<f2", values)])
+        used = sum(sum(stamp(str(path))[:1]) for path in folder.glob(f"*{ROWS}"))
+        self._limit = (shutil.disk_usage(folder).free + used) // 2 if limit is None else limit
+        self.room = self._limit - used
 
     @property
     def row_capacity(self) -> int:
         """The rows that the cache can hold in all."""
-        return self._limit // _record(self._recipe.trajectories.row_length).itemsize
+        return self._limit // self._row.itemsize
 
-    def entry(self, clip: Clip, share: float) -> Entry:
-        """The clip's entry, which may take `share` of the room left."""
-        people = clip.video.people_file
-        sources = [clip.video, Video("", people)] if people else [clip.video]
-        identity = [
-            *self._common,
-            *((Path(s.path).resolve().as_posix(), stamp(s)) for s in sources),
-        ]
-        name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32] + ROWS_SUFFIX
-        partial = self.scratch / os.urandom(8).hex()
-        room = int(max(self._limit - self._used, 0) * share)
-        return Entry(self._folder / name, partial, self._recipe.trajectories.row_length, room)
+    def task(self, number: int, clip: Clip, share: float) -> Task:
+        """The task of reading a clip. Its entry may take `share` of the room left."""
+        stamps = stamps_of(clip)
+        read = {name: stamps[name] for name in ("video", "people")}
+        outputs = {ROWS: Fingerprint(self._digest, read)} if clip.kind == "video" else {}
+        return Task(number, clip, sum(read["video"][:1]), outputs, int(max(self.room, 0) * share))
 
-    def account(self, entry: Entry) -> bool:
-        """Count an entry that has been read towards the size, and say whether it is stored."""
-        size = entry.rows.stat().st_size if entry.rows.exists() else 0
-        self._used += size - self._sizes.get(entry.rows, 0)
-        self._sizes[entry.rows] = size
-        return size > 0
+    def read(self, task: Task, extract: Callable[[Receive], Outcome], receive: Receive) -> Outcome:
+        """Hand over the rows from the cache, or from `extract` while storing them.
+
+        They are rounded alike either way, so no result depends on what the cache holds. The
+        outcome's value is the bytes that the cache has gained, or None if it lacks the clip.
+        """
+        source, fingerprint = os.path.realpath(task.clip.path), task.outputs[ROWS]
+        path = self._folder / (digest((source, *fingerprint), 16) + ROWS)
+        earlier = format1.cache_digest(task.clip, fingerprint.stamps, **vars(self._recipe))
+        for entry in (path, self._folder / (earlier + ROWS)):
+            if outcome := self._vouched_outcome(entry):
+                for records in self._records(entry, outcome.trajectories or 0):
+                    receive(_unpack(records))
+                return outcome._replace(value=0)
+        return self._store(path, task.room or 0, extract, receive)
+
+    def _vouched_outcome(self, path: Path) -> Outcome | None:
+        """How an entry's extraction ended, if the entry is there and whole."""
+        with suppress(OSError, ValueError, TypeError):
+            size, status, frames, count, message, *expected = json.loads(
+                path.with_suffix(".json").read_bytes()
+            )
+            checksum = 0
+            for records in self._records(path, count):
+                checksum = crc32(records, checksum)
+                if not (expected or _is_plausible(_unpack(records))):
+                    return None
+            if path.stat().st_size == size and expected in ([], [checksum]):
+                return Outcome(status, frames, count, message)
+        return None
+
+    def _records(self, path: Path, count: int) -> Iterator[np.ndarray]:
+        """The last `count` rows are all of them, so the header needn't be parsed."""
+        size = self._row.itemsize
+        with path.open("rb") as file:
+            file.seek(-count * size, os.SEEK_END)
+            while block := file.read(BLOCK_BYTES // size * size):
+                yield np.frombuffer(block, self._row)
+
+    def _store(
+        self, path: Path, room: int, extract: Callable[[Receive], Outcome], receive: Receive
+    ) -> Outcome:
+        """Out of room or disk, the entry is dropped and the clip goes on."""
+        draft, checksum = self.scratch / os.urandom(8).hex(), 0
+        table: NpyWriter | None = None
+
+        def keep(rows: np.ndarray) -> None:
+            nonlocal table, checksum
+            records = np.empty(len(rows), self._row)
+            records["header"] = rows[:, : len(HEADER)]
+            records["descriptors"] = rows[:, len(HEADER) :]
+            writer, table = table, None
+            if writer and (writer.count + len(rows)) * self._row.itemsize <= room:
+                with suppress(OSError):
+                    writer.write(records)
+                    table, checksum = writer, crc32(records, checksum)
+            receive(_unpack(records))
+
+        with ExitStack() as stack:
+            if room:
+                with suppress(OSError):
+                    file = draft.open("wb", buffering=0)
+                    stack.callback(draft.unlink, missing_ok=True)
+                    table = NpyWriter(stack.enter_context(file), 1, self._row)
+            outcome = extract(keep)
+            if table:
+                with suppress(OSError):
+                    size = file.tell()
+                    table.finish()
+                    file.close()
+                    draft.replace(path)
+                    draft.write_text(json.dumps([size, *outcome[:4], checksum]))
+                    draft.replace(path.with_suffix(".json"))
+                    return outcome._replace(value=size)
+        return outcome
 
 
-class _Spool:
-    """An entry being written. Out of room or disk, it is dropped and the clip goes on."""
-
-    def __init__(self, path: Path, row_length: int, room: int) -> None:
-        self._path, self._room = path, room
-        self._file: BinaryIO | None = None
-        if room:
-            with suppress(OSError):
-                self._file = path.open("wb")
-                self._table = NpyWriter(self._file, 1, _record(row_length))
-
-    def write(self, records: np.ndarray) -> None:
-        self._room -= records.nbytes
-        with suppress(OSError):
-            if self._file and self._room >= 0:
-                self._table.write(records)
-                return
-        self.close()
-
-    def keep(self, rows: Path, outcome: Outcome) -> None:
-        """Move the rows into place. The outcome, written last, vouches for their size."""
-        if self._file:
-            with suppress(OSError):
-                self._table.finish()
-                self._file.close()
-                self._path.replace(rows)
-                _outcome_file(rows).write_text(json.dumps([rows.stat().st_size, *outcome]))
-
-    def close(self) -> None:
-        if self._file:
-            with suppress(OSError):
-                self._file.close()
-            self._file = None
-            self._path.unlink(missing_ok=True)
-
-
-def _outcome_file(rows: Path) -> Path:
-    return rows.with_suffix(".json")
-
-
-def _stored_outcome(rows: Path) -> Outcome | None:
-    with suppress(OSError, ValueError, TypeError):
-        size, *fields = json.loads(_outcome_file(rows).read_bytes())
-        if rows.stat().st_size == size:
-            return Outcome(*fields)
-    return None
-
-
-def _record(row_length: int) -> np.dtype:
-    # float16 would round frame numbers past 2048.
-    header = len(HEADER)
-    return np.dtype([("header", "<f4", (header,)), ("descriptors", "<f2", (row_length - header,))])
-
-
-def _pack(rows: np.ndarray) -> np.ndarray:
-    records = np.empty((len(rows), 1), _record(rows.shape[1]))
-    records["header"][:, 0], records["descriptors"][:, 0] = np.hsplit(rows, [len(HEADER)])
-    return records
+def _is_plausible(rows: np.ndarray) -> bool:
+    """A crash leaves zeros, and a row's scale is never that."""
+    return bool(np.isfinite(rows).all() and (rows[:, HEADER.index("scale")] > 0).all())
 
 
 def _unpack(records: np.ndarray) -> np.ndarray:
-    return np.hstack([records["header"][:, 0], records["descriptors"][:, 0]], dtype=np.float32)
+    return np.hstack([records["header"], records["descriptors"]], dtype=np.float32)

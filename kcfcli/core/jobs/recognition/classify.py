@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -19,10 +20,10 @@ from kcfcli.core.formats.model import Model
 from kcfcli.core.formats.npy import open_npy
 from kcfcli.core.formats.predictions import Prediction
 from kcfcli.core.formats.vector import origin_of, read_origin
+from kcfcli.core.jobs.engine.task import Outcome
 from kcfcli.core.jobs.recognition.codebooks import fit_codebooks
 from kcfcli.core.jobs.recognition.dataset import Dataset, Fold
-from kcfcli.core.jobs.recognition.runner import Reader, Runner
-from kcfcli.core.jobs.video_job import Outcome
+from kcfcli.core.jobs.recognition.reading import Corpus, Reader
 
 log = logging.getLogger(__name__)
 
@@ -36,41 +37,40 @@ class Training:
     svm: ClassifierSettings
 
 
-def train_model(runner: Runner, dataset: Dataset, training: Training) -> Model:
+def train_model(corpus: Corpus, dataset: Dataset, training: Training) -> Model:
     members = dataset.training_clips()
-    [codebook] = _codebooks(runner, [members], training)
-    with _encoded(runner, members, [codebook], training.layout) as (rows, [vectors]):
-        kernel = classifier.linear_kernel(vectors, runner.cores)
-        duals = _train(kernel, rows, members, dataset, training, runner.cores)
+    [codebook] = _codebooks(corpus, [members], training)
+    with _encoded(corpus, members, [codebook], training.layout) as (rows, [vectors]):
+        kernel = classifier.linear_kernel(vectors, corpus.cores)
+        duals = _train(kernel, rows, members, dataset, training, corpus.cores)
         trained = duals.classifier(vectors)
     log.info("Trained on %d clips of %d classes.", len(rows), len(trained.classes))
-    return Model(_stored(runner, codebook), training.layout, trained)
+    return Model(_stored(corpus, codebook), training.layout, trained)
 
 
-def predict_clips(runner: Runner, model: Model) -> list[Prediction]:
-    """A prediction for each of the runner's clips."""
-    _refuse_foreign_vectors(runner, model.stored, model.layout)
-    task = partial(_clip_vectors, [model.stored.codebook], model.layout)
-    predictions = [Prediction(clip.name, {}) for clip in runner.clips]
-    for number, [vector] in runner.run(task, range(len(runner.clips)), "encoding"):
-        scores = model.classifier.scores(vector).tolist()
+def predict_clips(corpus: Corpus, model: Model) -> list[Prediction]:
+    """A prediction for each of the corpus's clips."""
+    _refuse_foreign_vectors(corpus, model.stored, model.layout)
+    work = partial(_clip_scores, model)
+    predictions = [Prediction(clip.name, {}) for clip in corpus.clips]
+    for number, scores in corpus.map(work, range(len(corpus.clips)), "encoding"):
         predictions[number].scores.update(zip(model.classifier.classes, scores, strict=True))
     return predictions
 
 
 def cross_validate(
-    runner: Runner, dataset: Dataset, folds: list[Fold], training: Training
+    corpus: Corpus, dataset: Dataset, folds: list[Fold], training: Training
 ) -> list[list[Prediction]]:
     """For each fold, the predictions for its test clips, by a model that never saw them."""
-    codebooks = _codebooks(runner, [fold.train for fold in folds], training)
+    codebooks = _codebooks(corpus, [fold.train for fold in folds], training)
     used = sorted({clip for fold in folds for clip in fold.train + fold.test})
     results = []
-    with _encoded(runner, used, codebooks, training.layout) as (rows, vector_sets):
+    with _encoded(corpus, used, codebooks, training.layout) as (rows, vector_sets):
         for fold in folds:
             if vector_sets:  # with a given codebook, one kernel serves every fold
-                kernel = classifier.linear_kernel(vector_sets.pop(0), runner.cores)
-            duals = _train(kernel, rows, fold.train, dataset, training, runner.cores)
-            predictions = [Prediction(runner.clips[clip].name, {}) for clip in fold.test]
+                kernel = classifier.linear_kernel(vector_sets.pop(0), corpus.cores)
+            duals = _train(kernel, rows, fold.train, dataset, training, corpus.cores)
+            predictions = [Prediction(corpus.clips[clip].name, {}) for clip in fold.test]
             for clip, prediction in zip(fold.test, predictions, strict=True):
                 if clip in rows:
                     scores = duals.scores(kernel[rows[clip]]).tolist()
@@ -79,26 +79,26 @@ def cross_validate(
     return results
 
 
-def _codebooks(runner: Runner, sets: list[list[int]], training: Training) -> list[Codebook]:
+def _codebooks(corpus: Corpus, sets: list[list[int]], training: Training) -> list[Codebook]:
     if isinstance(training.codebook, Codebook):
-        _refuse_foreign_vectors(runner, _stored(runner, training.codebook), training.layout)
+        _refuse_foreign_vectors(corpus, _stored(corpus, training.codebook), training.layout)
         return [training.codebook]
-    if any(clip.kind == "vector" for clip in runner.clips):
+    if any(clip.kind == "vector" for clip in corpus.clips):
         raise OptionError("These clips are vectors already; give their --codebook.")
-    return fit_codebooks(runner, sets, training.codebook, training.layout.descriptors)
+    return fit_codebooks(corpus, sets, training.codebook, training.layout.descriptors)
 
 
-def _stored(runner: Runner, codebook: Codebook) -> StoredCodebook:
-    sampling = runner.recipe.sampling
+def _stored(corpus: Corpus, codebook: Codebook) -> StoredCodebook:
+    sampling = corpus.recipe.sampling
     return StoredCodebook(codebook, sampling.max_side, sampling.fps)
 
 
-def _refuse_foreign_vectors(runner: Runner, stored: StoredCodebook, layout: VectorSettings) -> None:
+def _refuse_foreign_vectors(corpus: Corpus, stored: StoredCodebook, layout: VectorSettings) -> None:
     """Refuse vectors that say they were made otherwise. Their length alone may well fit."""
     wanted = origin_of(stored, layout)
-    for clip in runner.clips:
+    for clip in corpus.clips:
         with suppress(OSError):  # An unreadable clip is reported when its turn comes.
-            origin = read_origin(clip.path) if clip.kind == "vector" else None
+            origin = read_origin(Path(clip.path)) if clip.kind == "vector" else None
             if origin and origin.codebook != wanted.codebook:
                 raise KcfError(
                     f"{clip.name} was made with another codebook; use the one that made it, or"
@@ -132,18 +132,18 @@ def _train(
 
 @contextmanager
 def _encoded(
-    runner: Runner, clips: Sequence[int], codebooks: list[Codebook], layout: VectorSettings
+    corpus: Corpus, clips: Sequence[int], codebooks: list[Codebook], layout: VectorSettings
 ) -> Iterator[tuple[dict[int, int], list[np.ndarray]]]:
     """Give the row of each clip that has a vector, and the vectors under each codebook, on disk."""
     shape = (len(clips), codebooks[0].vector_length(layout))
     places, rows = {clip: row for row, clip in enumerate(clips)}, {}
     with ExitStack() as stack:
         files = [
-            stack.enter_context(tempfile.TemporaryFile(dir=runner.cache.scratch)) for _ in codebooks
+            stack.enter_context(tempfile.TemporaryFile(dir=corpus.cache.scratch)) for _ in codebooks
         ]
         for file in files:
             file.truncate(4 * shape[0] * shape[1])
-        for clip, vectors in runner.run(
+        for clip, vectors in corpus.map(
             partial(_clip_vectors, codebooks, layout), clips, "encoding"
         ):
             rows[clip] = places[clip]
@@ -152,6 +152,11 @@ def _encoded(
                 file.write(vector.data)
                 file.flush()
         yield rows, [np.memmap(file, np.float32, "r", shape=shape) for file in files]
+
+
+def _clip_scores(model: Model, reader: Reader) -> list[float] | None:
+    vectors = _clip_vectors([model.stored.codebook], model.layout, reader)
+    return model.classifier.scores(vectors[0]).tolist() if vectors else None
 
 
 def _clip_vectors(
@@ -172,7 +177,7 @@ def _clip_vectors(
 def _stored_vector(
     reader: Reader, codebook: Codebook, layout: VectorSettings
 ) -> list[np.ndarray] | None:
-    vector, length = open_npy(reader.clip.path), codebook.vector_length(layout)
+    vector, length = open_npy(Path(reader.clip.path)), codebook.vector_length(layout)
     if vector.size == 0:
         reader.outcome = Outcome("empty", 0, 0, "no trajectories: its vector is empty")
         return None

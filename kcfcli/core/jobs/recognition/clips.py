@@ -3,91 +3,66 @@
 import logging
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.features.kinds import FEATURE_SUFFIXES
 from kcfcli.core.formats.features.reader import read_clips, starts_as_features
-from kcfcli.core.jobs.batch.discovery import Video, find_videos, mirror_name, stamp
-from kcfcli.core.jobs.batch.settings import POINTS
+from kcfcli.core.jobs.engine.discovery import Clip, find_named, find_videos, mirror_name
+from kcfcli.core.jobs.engine.fingerprint import stamp, stamps_of
+from kcfcli.core.jobs.engine.journal import FOLDER, NO_RECORD, Journal
+from kcfcli.core.jobs.engine.names import POINTS, VECTOR, video_name
+from kcfcli.core.jobs.engine.task import Outcome
 from kcfcli.core.jobs.outputs import RowOutput
-from kcfcli.core.jobs.recognition.recipe import Recipe
-from kcfcli.core.jobs.settings import Threads
-from kcfcli.core.jobs.video_job import Outcome, Progress, VideoJob, run_job
+from kcfcli.core.jobs.recipe import Recipe
+from kcfcli.core.jobs.video_job import VideoJob, run_job
+from kcfcli.core.video.names import VIDEO_SUFFIXES
 
-VECTOR_SUFFIX = ".fv.npy"
-
-Kind = Literal["video", "features", "vector"]
 Receive = Callable[[np.ndarray], object]
 
-_MADE_FROM_VIDEO = re.compile(r"(\.features)(\.txt|\.csv|\.npy)?(\.gz)?$|\.fv\.npy$", re.IGNORECASE)
 _FORMAT = re.compile(r"(\.txt|\.csv|\.npy)?(\.gz)?$", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
 
-class Clip(NamedTuple):
-    """A clip on disk. Its name is its path as the user would write it."""
-
-    name: str
-    video: Video
-    kind: Kind
-
-    @property
-    def path(self) -> Path:
-        return Path(self.video.path)
-
-
 def find_clips(inputs: Iterable[Path], skip: Path | None = None) -> list[Clip]:
-    """The clips that `inputs` name or hold, each once.
+    """The clips that `inputs` name or hold, each once, named as the user would write their paths.
 
     A folder gives its videos; if it has none, its vectors; and failing those, its feature files.
     """
     clips: dict[str, Clip] = {}
     for path in inputs:
-        found = [(video, _kind(Path(video.path))) for video in find_videos([path], skip=skip)]
+        found = [v._replace(kind=_kind(Path(v.path))) for v in find_videos([path], skip=skip)]
         found = found or _derived_files(path, skip)
         if not found:
-            raise KcfError(f"{path} holds no videos, feature files or {VECTOR_SUFFIX} files.")
+            raise KcfError(f"{path} holds no videos, feature files or {VECTOR} files.")
         own = mirror_name(path)
-        for video, kind in found:
-            name = (path / video.name.removeprefix(own).lstrip("/")).as_posix()
-            clips.setdefault(video.path, Clip(name, video, kind))
+        for clip in found:
+            name = (path / clip.name.removeprefix(own).lstrip("/")).as_posix()
+            clips.setdefault(clip.path, clip._replace(name=name))
+    _refuse_outdated(clip for clip in clips.values() if clip.kind != "video")
     return list(clips.values())
-
-
-def video_name(name: str) -> str:
-    """a/clip.mp4 for a/clip.mp4.features.txt and the other files that `kcf batch` makes of it."""
-    return _MADE_FROM_VIDEO.sub("", name)
 
 
 def read_clip(
     clip: Clip,
     recipe: Recipe,
     receive: Receive,
-    threads: Threads = 1,
-    progress: Progress | None = None,
+    run: Callable[[VideoJob], Outcome] = run_job,
     *,
     several: bool = False,
 ) -> Outcome:
     """Hand over a clip's rows. With `several`, a feature file may hold more clips than one."""
     if clip.kind == "vector":
         raise KcfError(f"{clip.name} is a vector already; this needs its video or features.")
-    if clip.kind == "video":
-        people = clip.video.people_file if recipe.trajectories.stabilize else None
-        job = VideoJob(
-            clip.path,
-            (RowOutput(receive),),
-            trajectories=recipe.trajectories,
-            sampling=recipe.sampling,
-            people=Path(people) if people else None,
-            threads=threads,
-        )
-        return run_job(job, progress)
-    return read_lines(clip.path, recipe, receive, several=several)
+    if clip.kind == "features":
+        return read_lines(Path(clip.path), recipe, receive, several=several)
+    people = Path(clip.people_file) if clip.people_file and recipe.trajectories.stabilize else None
+    return run(VideoJob(Path(clip.path), (RowOutput(receive),), people=people, **vars(recipe)))
 
 
 def read_lines(
@@ -111,11 +86,11 @@ def lines_outcome(count: int) -> Outcome:
     return Outcome("empty", 0, 0, "no trajectories: it has no lines")
 
 
-def _kind(path: Path) -> Kind:
+def _kind(path: Path) -> Literal["video", "features", "vector"]:
     name = path.name.lower()
-    if path.is_dir():
+    if (path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()) or path.is_dir():
         return "video"
-    if name.endswith(VECTOR_SUFFIX):
+    if name.endswith(VECTOR):
         return "vector"
     is_pipe = path.is_fifo() or path.is_char_device()
     if is_pipe or name.endswith(FEATURE_SUFFIXES) or starts_as_features(path):
@@ -123,24 +98,46 @@ def _kind(path: Path) -> Kind:
     return "video"
 
 
-def _derived_files(folder: Path, skip: Path | None) -> list[tuple[Video, Kind]]:
+def _derived_files(folder: Path, skip: Path | None) -> list[Clip]:
     files = find_videos([folder], suffixes=FEATURE_SUFFIXES, skip=skip)
-    if vectors := [file for file in files if file.name.lower().endswith(VECTOR_SUFFIX)]:
-        return [(file, "vector") for file in vectors]
+    if vectors := [file for file in files if file.name.lower().endswith(VECTOR)]:
+        return [file._replace(kind="vector") for file in vectors]
     # Box files, label files and reports end as feature files do, and long points start as they do.
     features = [
-        file
+        file._replace(kind="features")
         for file in files
         if video_name(file.name) != file.name
         or (not file.name.endswith(POINTS) and starts_as_features(Path(file.path)))
     ]
-    return [(file, "features") for file in _one_format_each(features)]
-
-
-def _one_format_each(files: list[Video]) -> list[Video]:
-    """The newest file of each clip. A second copy would be tested after training on the first."""
-    by_age = sorted(files, key=lambda file: stamp(file)[1])
+    # A clip's second format would be tested after training on the first.
+    by_age = sorted(features, key=lambda file: stamp(file.path)[1:])
     newest = {_FORMAT.sub("", file.name): file for file in by_age}
-    if len(newest) < len(files):
+    if len(newest) < len(features):
         log.info("Some clips have features in several formats; the newest file of each is used.")
     return sorted(newest.values())
+
+
+def _refuse_outdated(files: Iterable[Clip]) -> None:
+    """Refuse a file of `kcf batch` whose video has changed since, where its journal is at hand."""
+
+    @cache
+    def journal_above(folder: Path) -> Journal | None:
+        if (folder / FOLDER).is_dir():
+            return Journal(folder)
+        return None if folder == folder.parent else journal_above(folder.parent)
+
+    made = []
+    for file in files:
+        path = Path(file.path).resolve()
+        if journal := journal_above(path.parent):
+            own = path.relative_to(journal.folder.parent).as_posix()
+            record = journal.records.get(name := video_name(own), NO_RECORD)
+            if product := record.products.get(own.removeprefix(name)):
+                made.append((file, record.source, product))
+    sources = {video.path: video for video in find_named((path, path) for _, path, _ in made)}
+    for file, source, product in made:
+        if source in sources and product.fingerprint.is_outdated(stamps_of(sources[source])):
+            raise KcfError(
+                f"{file.name} is out of date, since {source} or its boxes have changed; run"
+                " `kcf batch` again."
+            )

@@ -14,7 +14,7 @@ from kcfcli.core.encoding.sampling import EvenSample, Reservoir
 from kcfcli.core.encoding.settings import CodebookSettings, WindowSettings
 from kcfcli.core.encoding.windows import WindowEncoder, WindowReduction
 from kcfcli.core.errors import KcfError
-from kcfcli.core.jobs.recognition.runner import Reader, Runner
+from kcfcli.core.jobs.recognition.reading import Corpus, Reader
 from kcfcli.core.trajectories.settings import DESCRIPTORS
 
 SPARE = 4  # times its even share that a clip may give, to make up for clips with few rows
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def fit_codebooks(
-    runner: Runner,
+    corpus: Corpus,
     training_sets: Sequence[Sequence[int]],
     fitting: CodebookSettings,
     descriptors: tuple[str, ...] = DESCRIPTORS,
@@ -39,42 +39,42 @@ def fit_codebooks(
         again: Whether the clips will be read once more. Then no more are sampled than the cache
             has room for, so that none is extracted twice.
     """
-    rank = _random_order(runner, fitting.seed).__getitem__
+    rank = _random_order(corpus, fitting.seed).__getitem__
     chosen = [sorted(clips, key=rank)[: fitting.clips] for clips in training_sets]
     everyone = sorted(set().union(*chosen), key=rank)
     size = fitting.samples * len(everyone) // min(map(len, chosen))
     size += size // 4 * (len(chosen) > 1)  # the clips held out may be the long ones
     most = min(fitting.samples, max(SPARE * size // len(everyone), size // FEWEST_CLIPS, 1000))
-    task, sample = partial(_sample_rows, most, fitting.seed), EvenSample(size)
+    work, sample = partial(_sample_rows, most, fitting.seed), EvenSample(size)
 
     def take(clips: list[int]) -> None:
-        for number, rows in runner.run(task, clips, "sampling", again=again):
+        for number, rows in corpus.map(work, clips, "sampling", again=again):
             sample.add(number, rows)
 
     first = sorted({clip for clips in chosen for clip in clips[:FEWEST_CLIPS]}, key=rank)
     rest = [clip for clip in everyone if clip not in first]
     take(first)
-    take(_fitting_in_cache(runner, first, rest) if again else rest)
+    take(_fitting_in_cache(corpus, first, rest) if again else rest)
 
     codebooks = []
     for index, clips in enumerate(chosen, 1):
         rows = sample.draw(fitting.samples, clips)
         which = f"codebook {index} of {len(chosen)}" if len(chosen) > 1 else "the codebook"
         log.info("Fitting %s to %d trajectories.", which, len(rows))
-        settings = runner.recipe.trajectories
-        codebooks.append(fit_codebook(rows, settings, fitting, descriptors, runner.cores))
+        settings = corpus.recipe.trajectories
+        codebooks.append(fit_codebook(rows, settings, fitting, descriptors, corpus.cores))
     return codebooks
 
 
 def fit_windows(
-    runner: Runner, codebook: Codebook, fitting: CodebookSettings, window: WindowSettings
+    corpus: Corpus, codebook: Codebook, fitting: CodebookSettings, window: WindowSettings
 ) -> WindowReduction:
     """The PCA of the Fisher vectors of windows drawn evenly from the clips."""
-    clips = list(_random_order(runner, fitting.seed))[: fitting.clips]
+    clips = list(_random_order(corpus, fitting.seed))[: fitting.clips]
     most = min(window.samples, SPARE * window.samples // len(clips) + 1)
-    task = partial(_sample_windows, codebook, window.frames, most, fitting.seed)
+    work = partial(_sample_windows, codebook, window.frames, most, fitting.seed)
     sample = EvenSample(window.samples)
-    for number, vectors in runner.run(task, clips, "windows"):
+    for number, vectors in corpus.map(work, clips, "windows"):
         sample.add(number, vectors)
     vectors = sample.draw(window.samples, clips).astype(np.float32)
     if len(vectors) <= window.values or vectors.shape[1] < window.values:
@@ -86,17 +86,17 @@ def fit_windows(
         return WindowReduction(window.frames, fit_projection(vectors, window.values, fitting.seed))
 
 
-def _random_order(runner: Runner, seed: int) -> dict[int, int]:
+def _random_order(corpus: Corpus, seed: int) -> dict[int, int]:
     """Each clip's rank. One order serves all sets, so that those that overlap choose alike."""
-    clips = np.random.default_rng(seed).permutation(len(runner.clips)).tolist()
+    clips = np.random.default_rng(seed).permutation(len(corpus.clips)).tolist()
     return {clip: rank for rank, clip in enumerate(clips)}
 
 
-def _fitting_in_cache(runner: Runner, read: list[int], unread: list[int]) -> list[int]:
+def _fitting_in_cache(corpus: Corpus, read: list[int], unread: list[int]) -> list[int]:
     """As many of `unread` as should fit in the cache, to judge by the clips that were read."""
-    videos = [clip for clip in read if runner.clips[clip].kind == "video"]
-    rows = sum(runner.outcomes[clip].trajectories for clip in videos if clip in runner.outcomes)
-    room = CACHE_SHARE * runner.cache.row_capacity * len(read) / rows if rows else math.inf
+    videos = [clip for clip in read if corpus.clips[clip].kind == "video"]
+    rows = sum(corpus.outcomes[clip].trajectories or 0 for clip in videos)
+    room = CACHE_SHARE * corpus.cache.row_capacity * len(read) / rows if rows else math.inf
     if room >= len(read) + len(unread) or not unread:
         return unread
     count = max(int(room) - len(read), 0)

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.labels import PARTS, Label, read_labels
-from kcfcli.core.jobs.recognition.clips import Clip, find_clips
-from kcfcli.core.jobs.recognition.matching import match_labels
+from kcfcli.core.jobs.engine.discovery import Clip, absolute
+from kcfcli.core.jobs.engine.matching import match_paths
+from kcfcli.core.jobs.recognition.clips import find_clips
+from kcfcli.core.jobs.recognition.copies import find_copies
 from kcfcli.core.jobs.recognition.settings import FOLDS, MAX_CLIPS, MOST_GROUPS_LEFT_OUT_SINGLY
 
 # UCF101 cuts the clips of a group from one video.
@@ -72,7 +74,20 @@ class Dataset:
                     f"Group {min(shared)!r} has both training and test clips in {fold.name}; move"
                     " them to one side, or drop the labels' group or split column."
                 )
-        return folds
+        copies = find_copies(self.clips)
+        return [self._without_copies(fold, copies, is_given=bool(given)) for fold in folds]
+
+    def _without_copies(self, fold: Fold, copies: dict[int, int], *, is_given: bool) -> Fold:
+        """A fold that doesn't train on a copy of a test clip. One that was given is refused."""
+        tested = {copies[clip]: clip for clip in fold.test if clip in copies}
+        if not (leaks := [clip for clip in fold.train if copies.get(clip) in tested]):
+            return fold
+        trained, twin = (self.clips[clip].name for clip in (leaks[0], tested[copies[leaks[0]]]))
+        cause = f"{trained} and {twin} are the same clip, on both sides of {fold.name}"
+        if is_given:
+            raise KcfError(f"{cause}; remove one of them.")
+        log.warning("%s, so that fold trains without such copies (%d).", cause, len(leaks))
+        return fold._replace(train=sorted(set(fold.train) - set(leaks)))
 
     def _new_folds(self, count: int | None, seed: int) -> list[Fold]:
         from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold
@@ -125,7 +140,7 @@ def load_dataset(
         for c in find_clips([folder], skip)
     }
     rows = list(_folder_labels(folder, clips)) if rows is None else rows
-    found, missing = match_labels(rows, folder, clips)
+    found, missing = _match_labels(rows, folder, clips)
     if not found:
         raise KcfError(
             f"{labels} names no clip under {folder}: its first is {rows[0].path!r}."
@@ -147,6 +162,28 @@ def load_dataset(
         _splits([found[name] for name in names]),
         is_whole=not missing,
     )
+
+
+def _match_labels(
+    rows: list[Label], folder: Path, clips: dict[str, Clip]
+) -> tuple[dict[str, list[Label]], list[str]]:
+    """The rows of each clip that has any, and the paths that match none."""
+    matches = match_paths((row.path for row in rows), clips.values(), absolute(folder))
+    names = {clip: name for name, clip in clips.items()}
+    found: dict[str, list[Label]] = defaultdict(list)
+    for row in (row for row in rows if row.path in matches):
+        name, *others = sorted(names[clip] for clip in matches[row.path])
+        if others:
+            raise KcfError(f"{row.place}: {row.path} may be {name} or {others[0]}.")
+        for other in found[name]:
+            crossed = row.split == other.split and row.part != other.part
+            if crossed or (row.label, row.group) != (other.label, other.group):
+                raise KcfError(
+                    f"{row.place}: {row.path} has another label, group or split in {other.place};"
+                    " keep one row for each clip."
+                )
+        found[name].append(row)
+    return found, list(dict.fromkeys(row.path for row in rows if row.path not in matches))
 
 
 def _folder_labels(folder: Path, clips: dict[str, Clip]) -> Iterator[Label]:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -17,16 +17,17 @@ from kcfcli.core.formats.codebook import StoredCodebook
 from kcfcli.core.formats.features.reader import Blocks, read_clips
 from kcfcli.core.formats.npy import NpyWriter
 from kcfcli.core.formats.vector import origin_of, write_vector
+from kcfcli.core.jobs.engine.discovery import Clip, absolute
+from kcfcli.core.jobs.engine.task import Outcome
+from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.recognition.clips import (
-    Clip,
     find_clips,
     lines_outcome,
     read_clip,
     read_lines,
 )
-from kcfcli.core.jobs.recognition.recipe import recipe_of
-from kcfcli.core.jobs.recognition.vectors import open_vector
-from kcfcli.core.jobs.video_job import Outcome, Progress
+from kcfcli.core.jobs.vectors import open_vector
+from kcfcli.core.jobs.video_job import VideoJob, run_job
 
 NAMES_SUFFIX = ".names.txt"
 
@@ -38,8 +39,7 @@ def encode(
     stored: StoredCodebook,
     layout: VectorSettings,
     output: Path | None,
-    threads: int = 1,
-    progress: Progress | None = None,
+    run: Callable[[VideoJob], Outcome] = run_job,
 ) -> Outcome:
     """Write the vector of a video or of feature lines, which for None are on standard input.
 
@@ -48,7 +48,7 @@ def encode(
     clip, codebook = _one_clip(source), stored.codebook
     if clip and clip.kind != "features":
         with open_vector(output, stored, layout) as add:
-            return read_clip(clip, recipe_of(stored), add, threads, progress)
+            return read_clip(clip, Recipe.of(stored), add, run)
     with open_output(output) as stream:
         clips = read_clips(source, codebook.settings.row_length)
         name, blocks = first = next(clips)
@@ -72,11 +72,10 @@ def encode_frames(
     stored: StoredCodebook,
     output: Path | None,
     frames: int | None = None,
-    threads: int = 1,
-    progress: Progress | None = None,
+    run: Callable[[VideoJob], Outcome] = run_job,
 ) -> Outcome:
     """Write a row for each frame. `frames` is their number, which feature lines don't tell."""
-    clip, recipe, windows = _one_clip(source), recipe_of(stored), stored.windows
+    clip, recipe, windows = _one_clip(source), Recipe.of(stored), stored.windows
     is_video = clip is not None and clip.kind == "video"
     if windows is None:
         raise OptionError("--per-frame needs a codebook made with --window, such as --window 20.")
@@ -89,7 +88,7 @@ def encode_frames(
         reducer = WindowReducer(windows.projection, table.write)
         encoder = WindowEncoder(stored.codebook, windows.frames, reducer.add)
         if clip:
-            outcome = read_clip(clip, recipe, encoder.add, threads, progress)
+            outcome = read_clip(clip, recipe, encoder.add, run)
         else:
             outcome = read_lines(None, recipe, encoder.add)
         encoder.finish(outcome.frames if is_video else frames)
@@ -106,7 +105,7 @@ def _one_clip(source: Path | None) -> Clip | None:
     if source is None:
         return None
     clip, *others = find_clips([source])
-    if others or not clip.path.samefile(source):
+    if others or clip.path != absolute(source):
         raise OptionError(f"{source} is a folder of clips; `kcf batch --codebook` encodes those.")
     return clip
 

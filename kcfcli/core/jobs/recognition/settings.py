@@ -15,13 +15,15 @@ class Resources:
     """What a run may use.
 
     Attributes:
+        cores, stall_timeout: As for a `Pool`.
         cache: A folder that keeps extracted rows for later runs.
         cache_size: The most that the cache may hold, in GB.
     """
 
-    cores: int = 1
+    cores: int | None = None
     cache: Path | None = None
     cache_size: float | None = None
+    stall_timeout: float | None = None
 
     def __post_init__(self) -> None:
         if self.cache_size is not None and not 0 <= self.cache_size < 1e9:

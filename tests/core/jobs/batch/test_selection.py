@@ -1,7 +1,7 @@
 import pytest
 
 from kcfcli.core.errors import OptionError
-from kcfcli.core.jobs.batch.selection import Selection, Shard
+from kcfcli.core.jobs.batch.selection import Selection, parse_shard
 
 NAMES = ["test/run/a.mp4", "test/run/far/b.AVI", "test/test[1].mp4"]
 
@@ -29,8 +29,8 @@ def test_patterns(pattern, matched):
 @pytest.mark.parametrize("first", [0, 1])
 def test_shards_split_the_names_evenly_counted_from_either_number(first):
     names = [f"d/{number}.mp4" for number in range(7000)]
-    shards = [Shard.parse(f"{index}/7") for index in range(first, first + 7)]
-    shares = [list(filter(shard.holds, names)) for shard in shards]
+    shards = [Selection(shard=parse_shard(f"{index}/7")) for index in range(first, first + 7)]
+    shares = [list(filter(shard.is_in_shard, names)) for shard in shards]
     assert sorted(name for share in shares for name in share) == sorted(names)
     assert all(900 < len(share) < 1100 for share in shares)
 
@@ -38,4 +38,4 @@ def test_shards_split_the_names_evenly_counted_from_either_number(first):
 @pytest.mark.parametrize("text", ["3/2", "0/0", "-1/2", "/4", "2", "a/b", ""])
 def test_impossible_shards_are_refused(text):
     with pytest.raises(OptionError, match="give I/N"):
-        Shard.parse(text)
+        parse_shard(text)

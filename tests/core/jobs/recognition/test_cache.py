@@ -3,11 +3,11 @@ import pytest
 
 from kcfcli.core.encoding.fisher import FisherEncoder
 from kcfcli.core.errors import KcfError
+from kcfcli.core.jobs.engine.task import Outcome
+from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.recognition.cache import Cache
 from kcfcli.core.jobs.recognition.clips import find_clips
-from kcfcli.core.jobs.recognition.recipe import Recipe
 from kcfcli.core.jobs.settings import Sampling
-from kcfcli.core.jobs.video_job import Outcome
 from tests.fisher import cosine, random_codebook, random_rows
 
 ROWS = random_rows(3000, frames=(100_000, 100_100))
@@ -33,7 +33,8 @@ class Counting:
             return OUTCOME
 
         cache, blocks = Cache(self.folder, self.scratch, recipe or Recipe(), limit), []
-        assert cache.entry(find_clips([self.video])[0], 1).read(extract, blocks.append) == OUTCOME
+        task = cache.task(0, find_clips([self.video])[0], 1)
+        assert cache.read(task, extract, blocks.append)[:4] == OUTCOME[:4]
         return np.vstack(blocks)
 
     def files(self):
@@ -74,11 +75,30 @@ def test_a_clip_that_does_not_fit_gives_the_same_rows_and_leaves_nothing(clip):
     np.testing.assert_array_equal(streamed, clip.read())
 
 
-def test_a_failed_or_cut_entry_is_never_used(clip):
+def test_a_failed_entry_is_not_kept(clip):
     with pytest.raises(KcfError):
         clip.read(error=KcfError())
     assert clip.files() == []
-    whole, [entry] = clip.read(), clip.files()
-    entry.write_bytes(entry.read_bytes()[:-10])
-    np.testing.assert_array_equal(clip.read(), whole)
-    assert clip.extractions == 3
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".json"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-10],
+        lambda data: b"",
+        lambda data: bytes(len(data)),
+        lambda data: data[:-2] + bytes([data[-2] ^ 1]) + data[-1:],
+        None,
+    ],
+)
+def test_a_damaged_or_unreadable_entry_is_made_again(clip, suffix, damage):
+    whole, path = clip.read(), clip.files()[0].with_suffix(suffix)
+    if damage:
+        path.write_bytes(damage(path.read_bytes()))
+    else:
+        path.unlink()
+        path.symlink_to(path)
+    for _ in range(2):
+        np.testing.assert_array_equal(clip.read(), whole)
+    assert clip.extractions == 2

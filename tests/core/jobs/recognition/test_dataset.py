@@ -1,6 +1,8 @@
 import gzip
 import logging
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -27,7 +29,7 @@ def labelled(folder, text, names=NAMES):
 
 
 def names_of(dataset, numbers):
-    return [dataset.clips[number].path.name for number in numbers]
+    return [Path(dataset.clips[number].path).name for number in numbers]
 
 
 def test_folders_name_the_classes(tmp_path):
@@ -65,7 +67,9 @@ def test_a_clip_counts_once_whatever_batch_runs_made_of_it(tmp_path):
     for name in old:
         os.utime(folder / name, (1, 1))
     (folder / f"{NAMES[0]}.points.txt").write_text("1.5\t" * 63)
-    assert [clip.path for clip in load_dataset(folder).clips] == [folder / name for name in new]
+    assert [Path(clip.path) for clip in load_dataset(folder).clips] == [
+        folder / name for name in new
+    ]
     assert labelled(tmp_path, CLEAN.replace(".avi", ".avi.features.txt.gz"), []).is_whole
 
 
@@ -79,6 +83,24 @@ def test_a_group_on_both_sides_of_a_split_is_refused(tmp_path):
     assert folds("23")[0].test == [2, 3, 6, 7]
     with pytest.raises(KcfError, match="Group 'g1' has both training and test clips"):
         folds("3")
+
+
+@pytest.mark.parametrize("copy", [shutil.copy, os.symlink, os.link])
+def test_a_copy_of_a_test_clip_is_never_trained_on(tmp_path, caplog, copy):
+    folder = make(tmp_path, [f"{part}/{name}" for part in ("train", "test") for name in NAMES])
+    for number, path in enumerate(folder.rglob("*.avi")):
+        path.write_bytes(bytes(5000) + b"%02d" % number)
+    assert len(load_dataset(folder).folds(None, 0)[0].train) == 8
+    copy(folder / "train" / NAMES[0], folder / "test/a/again.avi")
+    with pytest.raises(KcfError, match=r"clip 0\.avi and .*again\.avi are the same clip"):
+        load_dataset(folder).folds(None, 0)
+
+    copy(folder / "train" / NAMES[0], folder / "train/a/again.avi")
+    dataset = load_dataset(folder / "train")
+    assert names_of(dataset, [0, 1]) == ["again.avi", "clip 0.avi"]
+    folds = dataset.folds(9, 0)
+    assert [len(fold.train) for fold in folds] == [7, 7] + [8] * 7
+    assert "same clip" in caplog.text
 
 
 def test_unused_columns_are_named(tmp_path, caplog):

@@ -1,0 +1,1 @@
+"""What `batch` and `recognition` share: finding clips, working on many, and what is current."""
