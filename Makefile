@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: demo test test-bounds lint bench docs clean
+.PHONY: demo test test-bounds test-datumaro lint bench docs clean
 
 demo: $(INSTALLED)
 	$(BIN)/python scripts/make_samples.py demo/samples
@@ -20,6 +20,16 @@ test: $(INSTALLED)
 test-bounds: $(INSTALLED)
 	$(BIN)/python -m scripts.check_bounds
 
+# datumaro has an environment of its own, since it asks for older OpenCV and pandas.
+test-datumaro: $(INSTALLED) .venv-datumaro/installed
+	KCF_DATUMARO_PYTHON=$(CURDIR)/.venv-datumaro/bin/python \
+		$(BIN)/python -m pytest tests/commands/export/test_datumaro.py
+
+.venv-datumaro/installed:
+	$(PYTHON) -m venv .venv-datumaro
+	.venv-datumaro/bin/python -m pip install --quiet "datumaro~=1.13.0"
+	touch $@
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -35,7 +45,7 @@ docs: $(INSTALLED)
 	$(BIN)/python -m scripts.make_reference
 
 clean:
-	rm -rf $(VENV) .venv-peers build demo dist *.egg-info
+	rm -rf $(VENV) .venv-datumaro .venv-peers build demo dist *.egg-info
 
 $(INSTALLED): setup.cfg pyproject.toml
 	$(PYTHON) -m venv $(VENV)
