@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kcfcli.core import threads
 from kcfcli.core.threads import Workers, map_ahead
 
 
@@ -42,3 +43,16 @@ def test_only_a_few_items_are_read_ahead():
 def test_an_error_reaches_the_caller():
     with Workers(2) as workers, pytest.raises(ZeroDivisionError):
         list(workers.map(lambda item: 1 / item, [2, 1, 0]))
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [("0::/job/step", "job/memory.max"), ("4:memory:/job", "memory/job/memory.limit_in_bytes")],
+)
+def test_a_limit_on_memory_holds_in_the_groups_below_it(tmp_path, monkeypatch, line, file):
+    for name, text in {"own": line, file: "12345\n", "job/step/memory.max": "max\n"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(threads, "GROUPS", tmp_path / "own")
+    monkeypatch.setattr(threads, "GROUP_ROOT", tmp_path)
+    assert threads.usable_memory() == 12345

@@ -9,7 +9,8 @@ import pytest
 
 from kcfcli.core.formats.codebook import load_codebook, write_codebook
 from tests.batch import kcf, outputs, read_report, statuses, to_do
-from tests.running import refusal, run
+from tests.fisher import random_codebook, save_codebook
+from tests.running import refusal, run, start
 
 pytestmark = pytest.mark.usefixtures("_done")
 
@@ -67,6 +68,60 @@ def test_a_changed_video_or_person_file_is_extracted_again(unbroken):
     Path("d/c.bb").write_text("".join(f"{frame}\n" for frame in range(24)))
     assert rewritten() == ["d/b/plain.MP4.features.txt", "d/c.mov.features.txt"]
     assert outputs()["d/b/plain.MP4.features.txt"] == unbroken[f"{BOXED}.features.txt"]
+
+
+def test_outputs_of_a_changed_video_are_set_aside_though_not_asked_for():
+    only = ("batch", "d", "-j", 1, "--include", BOXED)
+    run(*only, "--points")
+    old = {name: data for name, data in outputs().items() if BOXED in name}
+    Path(BOXED).write_text("no video any more")
+    assert "out of date" in refusal("classify", "crossval", "kcf-out/d")
+    run(*only, "--only", "boxes", status=1)
+    assert {name: data for name, data in outputs().items() if BOXED in name} == {
+        f"{name}.stale": data for name, data in old.items()
+    }
+    shutil.copy("d/c.mov", BOXED)
+    run(*only)
+    endings = sorted(name.removeprefix(BOXED) for name in outputs() if BOXED in name)
+    assert endings == [".boxes.csv", ".features.txt", ".points.txt.stale"]
+
+
+def test_a_video_out_of_reach_keeps_its_outputs(unbroken):
+    rewritten()
+    Path("d/c.mov").rename("away")
+    Path("d/c.mov").symlink_to("unmounted")
+    run("batch", "d", "-j", 1, status=1)
+    Path("away").replace("d/c.mov")
+    assert to_do("d") == []
+    assert outputs() == unbroken
+
+
+@pytest.mark.parametrize("unit", [100, 10**7, 10**9, 2 * 10**9])
+def test_a_copy_that_rounds_times_is_still_done(unit):
+    for path in Path().rglob("*"):
+        os.utime(path, ns=(0, path.stat().st_mtime_ns // unit * unit))
+    assert "4 already done" in run("batch", "d").stderr
+    os.utime("d/c.mov", (0, Path("d/c.mov").stat().st_mtime + 4))
+    assert to_do("d") == ["d/c.mov"]
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_journal_that_lost_its_last_lines_costs_only_their_videos(kept):
+    [journal] = Path("kcf-out/.kcf").glob("*.jsonl")
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:kept]))
+    assert len(to_do("d")) == len(EVERY) - kept
+    run("batch", "d", "-j", 1, "--include", "c.mov")
+    assert len(to_do("d")) == len(EVERY) - kept - 1
+
+
+def test_planning_loads_no_numerical_library():
+    codebook = save_codebook(Path("codebook.npz"), random_codebook())
+    Path("boxes.csv").write_text("video,x,y,w,h\nc.mov,5,5,30,30\n")
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    options = ("--codebook", codebook, "--bbox-file", "boxes.csv", "--pipe", "cat", "--dry-run")
+    printed = set(start("batch", "d", *options, setup=report).communicate()[0].split())
+    assert printed >= {*EVERY, "kcfcli"}
+    assert not printed & {"numpy", "numba", "cv2", "av"}
 
 
 def test_a_changed_box_is_tracked_again_and_its_features_are_kept():

@@ -50,6 +50,7 @@ def visible():
     [
         ("killpg", "SIGINT", 130),
         ("killpg", "SIGTERM", 130),
+        ("killpg", "SIGHUP", 130),
         ("kill", "SIGKILL", -9),
         ("killpg", "SIGKILL", -9),
     ],
@@ -103,11 +104,12 @@ def test_a_lost_worker_fails_only_its_video(start, unbroken, number, reason):
     assert to_do("d") == [LONG]
 
 
-def test_the_same_run_twice_at_once_is_refused(start, unbroken):
+def test_a_run_over_the_same_video_is_refused_meanwhile(start, unbroken):
     first = start(*KCF, "batch", "d", "-j", "1")
     worker = wait_until(lambda: writer_under(first))
     worker.suspend()
-    assert "Another kcf batch is at work" in refusal("batch", "d")
+    for spelling in (["d"], [Path("d").absolute(), "--include", "*.avi"], ["d/c.mov"]):
+        assert "Another kcf batch is at work" in refusal("batch", *spelling)
     worker.resume()
     assert first.wait() == 0
     assert outputs() == unbroken
@@ -121,6 +123,17 @@ def test_a_pipe_command_ends_with_the_run(start, number):
     family = run.children(recursive=True)
     run.send_signal(getattr(signal, number))
     assert wait_until(lambda: not any(map(is_alive, family)), seconds=20)
+
+
+def test_a_pipe_command_sees_no_end_of_input_when_its_worker_is_killed(start):
+    command = "sh -c 'head -c 1 > reading; cat | wc -l > {}.count'"
+    run = start(*KCF, "batch", LONG, "--pipe", command)
+    wait_until(lambda: Path(f"kcf-out/{LONG[2:]}.count").exists())
+    family = run.children(recursive=True)
+    next(p for p in family if any(child.name() == "sh" for child in p.children())).kill()
+    assert run.wait() == 1
+    wait_until(lambda: not any(map(is_alive, family)), seconds=20)
+    assert outputs() == {f"{LONG[2:]}.count": b""}
 
 
 def test_a_full_disk_is_foretold_spoils_nothing_and_is_resumed(mounting, unbroken):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from kcfcli.core.formats.codebook import load_codebook
-from kcfcli.core.formats.features.kinds import FEATURE_FORMATS
+from kcfcli.core.formats.features.kinds import FEATURE_FORMATS, INCOMPLETE
+from kcfcli.core.formats.features.writer import feature_writer
 from tests.fisher import (
     cosine,
     plain_vector,
@@ -93,6 +94,26 @@ def test_bad_lines_leave_no_file(tmp_path, codebook, change, cause):
     path.write_text(change(path.read_text()))
     assert cause in refusal("encode", path, "--codebook", codebook, "-o", tmp_path / "v.npy")
     assert {file.name for file in tmp_path.iterdir()} == {"clip.txt", "codebook.npz"}
+
+
+@pytest.mark.parametrize("command", ["trajectories typo.mp4", "batch typo -o - --no-such-option"])
+def test_a_producer_that_fails_leaves_the_old_vector(tmp_path, codebook, command):
+    (tmp_path / "f.txt").write_text(start(*command.split(), cwd=tmp_path).communicate()[0])
+    (tmp_path / "v.npy").write_text("old")
+    arguments = (tmp_path / "f.txt", "--codebook", codebook, "-o", tmp_path / "v.npy")
+    assert "is incomplete" in refusal("encode", *arguments)
+    assert (tmp_path / "v.npy").read_text() == "old"
+
+
+@pytest.mark.parametrize("ending", [b"", INCOMPLETE, INCOMPLETE + b"# next\n"])
+@pytest.mark.parametrize("count", [0, 3])
+def test_lines_pass_for_whole_only_once_their_writer_has_ended(tmp_path, codebook, count, ending):
+    stream, path = io.BytesIO(), tmp_path / "clip.txt"
+    with feature_writer(stream, CODEBOOK.settings, title=b"# clip\n") as write:
+        write(ROWS[:count])
+        path.write_bytes(stream.getvalue() + ending)
+    message = refusal("encode", path, "--codebook", codebook, "-o", tmp_path / "v.npy")
+    assert ("is incomplete" if ending else "cut off") in message
 
 
 def test_an_input_is_never_replaced(tmp_path, codebook):

@@ -64,7 +64,7 @@ class BatchRun:
             with self._journal.claiming(claims):
                 _set_aside(plan.outdated)
                 for name, record in plan.updates.items():
-                    self._journal.add(name, record)
+                    self._journal.add(name, record, is_final=False)
                 if plan.tasks:
                     self._run_tasks(open_pool)
         except BaseException:

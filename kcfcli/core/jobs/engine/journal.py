@@ -57,7 +57,7 @@ class Journal:
     def __init__(self, output: Path) -> None:
         self.folder = output / FOLDER
         self.records: dict[str, Record] = {}
-        self._origins: dict[str, tuple[int, str]] = {}  # each record's time and run
+        self._origins: dict[str, tuple[int, str, bool]] = {}  # time, run and `is_final`
         self._offsets: dict[str, int] = {}
         self._run = os.urandom(8).hex()
         self._file: BinaryIO | None = None
@@ -98,8 +98,12 @@ class Journal:
                 self._claim(claims)
             yield
 
-    def add(self, name: str, record: Record) -> None:
-        """Store a video's state. It is out of this process by the time that this returns."""
+    def add(self, name: str, record: Record, *, is_final: bool = True) -> None:
+        """Store a video's state. It is out of this process by the time that this returns.
+
+        Args:
+            is_final: Whether this run will write no more of the video's outputs.
+        """
         if self._file is None:
             self._file = direct_write(self._path(self._run, ".jsonl"))
         # A record must come after the one that it replaces, whichever machine's clock is ahead.
@@ -109,11 +113,11 @@ class Journal:
             for suffix, made in record.products.items()
         }
         row = record.outcome and record.outcome[:5]
-        line = json.dumps([VERSION, name, moment, record.source, row, products])
+        line = json.dumps([VERSION, name, moment, record.source, row, products, is_final])
         self._file.write(line.encode() + b"\n")
         self._file.flush()
         self.records[name] = record
-        self._origins[name] = (moment, self._run)
+        self._origins[name] = (moment, self._run, is_final)
 
     def doubt(self, name: str, outputs: list[str], since: int | None = None) -> Record:
         """A video's record, no longer vouching for the outputs written since their claim."""
@@ -134,7 +138,7 @@ class Journal:
         """Remove the files of ended runs whose records have all been replaced."""
         ended = self.ended_runs() - self._runs(".claims")
         self.refresh()
-        for run in ended - {run for _, run in self._origins.values()}:
+        for run in ended - {run for _, run, _ in self._origins.values()}:
             self._remove(run, ".jsonl", ".ended")
 
     def _claim(self, claims: dict[str, list[str]]) -> None:
@@ -156,7 +160,7 @@ class Journal:
                 )
         for run in dead:
             for name in self._doubt_claims(run):
-                self.add(name, self.records[name])
+                self.add(name, self.records[name], is_final=False)
         self._sync()
         for run in dead:
             self._remove(run, ".claims", ".lock")
@@ -172,9 +176,11 @@ class Journal:
         claims, since = self._claims(run)
         touched = []
         for name, outputs in claims.items():
-            record = self.records.get(name, NO_RECORD)
-            if not (record.outcome and self._origins[name][1] == run):
-                doubted = self.doubt(name, outputs, since)
+            if self._origins.get(name, ())[1:] != (run, True):
+                record, doubted = (
+                    self.records.get(name, NO_RECORD),
+                    self.doubt(name, outputs, since),
+                )
                 if doubted is not record or name in self._doubted:
                     self.records[name] = doubted
                     self._doubted.add(name)
@@ -213,14 +219,15 @@ class Journal:
             version, *fields = json.loads(line.decode())
             if version > VERSION:
                 raise KcfError(f"{self.folder.parent} was written by a later kcf; upgrade kcf.")
-            name, moment, source, row, products = fields if version > 1 else _upgraded(*fields)
+            fields = fields if version > 1 else _upgraded(*fields)
+            name, moment, source, row, products, is_final = fields
             if (moment, run) > self._origins.get(name, (0, "")):
                 made = {
                     suffix: each and Product(Fingerprint(*each[:2]), each[2], Outcome(*each[3]))
                     for suffix, each in products.items()
                 }
                 self.records[name] = Record(source, row and Outcome(*row), made)
-                self._origins[name] = (moment, run)
+                self._origins[name] = (moment, run, is_final)
 
 
 def _upgraded(name: str, moment: int, source: str, video: Any, row: Any, products: Any) -> Any:
@@ -233,7 +240,7 @@ def _upgraded(name: str, moment: int, source: str, video: Any, row: Any, product
         suffix: each and [each[0], {"video": video}, each[1], outcome(each[2])]
         for suffix, each in products.items()
     }
-    return name, moment, source, outcome(row), made
+    return name, moment, source, outcome(row), made, True
 
 
 @contextmanager
