@@ -11,7 +11,9 @@ from kcfcli.core.kernel_cache import cached
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile an entry point that releases the GIL and works only in the arrays it is given."""
-    return cached(_compile(function, nogil=True, _nrt=False))
+    dispatcher = _compile(function, nogil=True, _nrt=False)
+    dispatcher.get_call_template = _refuse_call
+    return cached(dispatcher)
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -28,6 +30,11 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     # NumPy's error model drops the zero test from every division.
     options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
     return numba.njit(function, pipeline_class=_Compiler, **options)
+
+
+def _refuse_call(*_: Any) -> None:
+    """The cache keeps a kernel in a form that can't be linked into another."""
+    raise TypeError("Only Python can call a @kernel; move its body to a @subroutine.")
 
 
 class _AlignedLower(lowering.Lower):

@@ -16,6 +16,7 @@ from typing import Any
 
 import llvmlite
 import numba
+from llvmlite import binding, ir
 from numba.core import caching
 from numba.core.runtime import rtsys
 
@@ -111,6 +112,23 @@ class _CacheImpl(caching.CompileResultCacheImpl):
         _TemporaryLocator,
     ]
 
+    def reduce(self, compiled: Any) -> Any:
+        """Keep the machine code, but not the bitcode that numba adds for linking into callers.
+
+        Parsing that would be a tenth of start-up. Loading needs only the entry point's name in it.
+        """
+        (name, kind, (code, _)), *rest = super().reduce(compiled)
+        stub, entry = ir.Module(), compiled.fndesc.llvm_cpython_wrapper_name
+        function = ir.Function(stub, ir.FunctionType(ir.VoidType(), []), entry)
+        ir.IRBuilder(function.append_basic_block()).ret_void()
+        return (name, kind, (code, binding.parse_assembly(str(stub)).as_bitcode())), *rest
+
+    def rebuild(self, target_context: Any, payload: Any) -> Any:
+        (_, _, (code, _)), *_ = payload
+        if b"NRT_" in code:  # Numba's allocator is slow to set up, and kernels seldom name it.
+            rtsys.initialize(target_context)
+        return super().rebuild(target_context, payload)
+
 
 class _CacheFiles(caching.IndexDataCacheFile):
     """Files named by what they hold, each of which starts with a checksum.
@@ -155,7 +173,6 @@ class _Cache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first import its whole compiler, which takes as long as the rest of start-up.
-        rtsys.initialize(target_context)
         compiled = self._load_overload(sig, target_context)
         if compiled is None:
             _say_once("Compiling kernels for this processor; later runs start at once.")

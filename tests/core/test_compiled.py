@@ -104,6 +104,12 @@ def test_a_damaged_entry_is_made_again(compiles, tmp_path, damage):
     assert not compiles()
 
 
+def test_a_kernel_may_not_call_another(compiles):
+    inner = kernel(double)
+    with pytest.raises(TypeError, match="Only Python can call"):
+        numba.njit(lambda x: inner(x))(1)
+
+
 def test_each_register_width_has_its_own_entries(compiles, monkeypatch):
     assert compiles()
     monkeypatch.setattr(kernel_cache, "WIDTH", 24 - kernel_cache.WIDTH)

@@ -123,7 +123,7 @@ def smooth(given, along, downwards):
     around = filters.across(3, given, 1, 0)
     store(along, 0, 0, filters.even_filter((3.0, 2.0, 0.5, 4.0), around))
     store(along, 1, 0, filters.odd_filter((3.0, 2.0, 0.5, 4.0), around))
-    store(downwards, 0, 0, filters.even_filter((1.0, 2.0), filters.ring_rows(3, given, 16, 17, 0)))
+    store(downwards, 0, 0, filters.even_filter((1.0, 2.0), filters.down(3, given[0], 0, LANES)))
     store(downwards, 1, 0, filters.down(3, given[0], 1, 2 * LANES)[2])
 
 
@@ -135,7 +135,7 @@ def test_filters_match_numpy(floats):
     np.testing.assert_allclose(
         along, [np.correlate(flat[13:35], t) for t in (even, odd)], atol=1e-4
     )
-    expected = np.array([2 * floats[0] + 3 * floats[1], flat[65:81]])
+    expected = np.array([2 * floats[0] + floats[1] + 2 * floats[2], flat[65:81]])
     np.testing.assert_allclose(downwards, expected[:, : native.WIDTH], atol=1e-4)
 
 

@@ -56,35 +56,6 @@ def across(_: Any, radius: Any, array: Any, *index: Any) -> Any:
 
 
 @primitive
-def ring_rows(_: Any, count: Any, ring: Any, first: Any, last: Any, *index: Any) -> Any:
-    """The loads from `count` rows of a ring, from row `first` on, each clamped to 0..last.
-
-    Row y lies at `ring[y % len(ring)]`, where the length is a power of two.
-    """
-    if not isinstance(count, types.IntegerLiteral):
-        return None
-    result = types.UniTuple(loaded(ring, WIDTH), count.literal_value)
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(ring)(context, builder, values[1])
-        number = values[2].type
-        wrap = builder.sub(builder.extract_value(array.shape, 0), number(1))
-        rest = cgutils.unpack_tuple(builder, values[4])
-        index_type = types.Tuple((types.intp, *signature.args[4]))
-        loads = []
-        for t in range(result.count):
-            row = builder.add(values[2], number(t))
-            row = builder.select(builder.icmp_signed("<", row, number(0)), number(0), row)
-            row = builder.select(builder.icmp_signed(">", row, values[3]), values[3], row)
-            position = context.make_tuple(builder, index_type, [builder.and_(row, wrap), *rest])
-            place, _, _ = locate(context, builder, (ring, index_type), (values[1], position))
-            loads.append(place.load(WIDTH))
-        return context.make_tuple(builder, result, loads)
-
-    return result(count, ring, types.intp, types.intp, indexed(index)), lower
-
-
-@primitive
 def down(_: Any, count: Any, array: Any, start: Any, step: Any) -> Any:
     """A constant number of loads from a flat array: at `start`, `start + step` and so on."""
     if not isinstance(count, types.IntegerLiteral):

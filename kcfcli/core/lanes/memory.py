@@ -12,10 +12,9 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import DTypeLike
 
-from kcfcli.core.lanes.bounds import CHECK_BOUNDS, check_access
+from kcfcli.core.lanes.bounds import check_access
 from kcfcli.core.lanes.vector import (
     FLOAT,
-    HAS_AVX512,
     I32,
     INT,
     LANES,
@@ -216,22 +215,7 @@ def _gathered(array: Any, index: Any) -> LanesType:
 
 
 def _emit_gather(place: Place, offsets: Any, element: ir.Type) -> Any:
-    builder, address = place.builder, place.address
-    if CHECK_BOUNDS:
-        for extreme in ("smin", "smax"):
-            name = f"vector.reduce.{extreme}.v{offsets.type.count}i32"
-            place.pointer(element, call_llvm(builder, name, I32, [offsets]))
-    if not HAS_AVX512:
-        # Most older processors gather slower than they load one by one, and this way several
-        # gathers share the work of taking the offsets apart.
-        places = [builder.gep(address, [offset]) for offset in elements(builder, offsets)]
-        pointers = [builder.bitcast(place, element.as_pointer()) for place in places]
-        return assemble(builder, [builder.load(pointer, align=1) for pointer in pointers])
-    count = offsets.type.count
-    result = ir.VectorType(element, count)
-    addresses = builder.gep(address, [offsets], source_etype=_BYTE)
-    addresses.type = ir.VectorType(address.type, count)  # llvmlite infers a scalar.
-    typed = builder.bitcast(addresses, ir.VectorType(element.as_pointer(), count))
-    everywhere = ir.VectorType(ir.IntType(1), count)([1] * count)
-    name = f"masked.gather.v{count}{element.intrinsic_name}.v{count}p0"
-    return call_llvm(builder, name, result, [typed, I32(1), everywhere, result(None)])
+    # Most processors gather slower than they load one by one, and this way several gathers share
+    # the work of taking the offsets apart.
+    pointers = [place.pointer(element, offset) for offset in elements(place.builder, offsets)]
+    return assemble(place.builder, [place.builder.load(pointer, align=1) for pointer in pointers])
