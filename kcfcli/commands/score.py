@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from kcfcli.commands import options
-from kcfcli.commands.running import FAILED
+from kcfcli.commands.running import FAILED, check_files
 from kcfcli.core.errors import KcfError
 
 HEADER = ("name", "frames", "auc", "precision", "overlap", "idf1")
@@ -31,12 +31,11 @@ def command(boxes: Path, truth: Path, id: str | None, as_csv: bool, output: Path
       kcf score boxes.csv groundtruth_rect.txt
       kcf score kcf-out/otb otb --csv
     """
-    from kcfcli.core.formats.atomic import check_outputs
     from kcfcli.core.jobs.pairing import pair_files
     from kcfcli.core.jobs.scoring import score_pair, table_of
 
     pairs, errors = pair_files(boxes, truth)
-    check_outputs([output], [path for pair in pairs for path in (pair.boxes, pair.truth)])
+    check_files(None, [output], [path for pair in pairs for path in (pair.boxes, pair.truth)])
     scored = []
     for pair in pairs:
         try:

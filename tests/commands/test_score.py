@@ -153,6 +153,9 @@ def test_benchmarks_are_scored_as_they_are_distributed(files):
     # These two report a box in the two frames where their target is absent.
     assert table["idf1"][table["idf1"] < 1].to_dict() == {"Val_1": 0.6667, "cat/cat-1": 0.6667}
     assert run("score", "out", "set").stderr == ""
+    assert "an input too" in refusal(
+        "score", "out", "set", "-o", "set/Val_1/groundtruth.txt", status=2
+    )
 
 
 def test_a_sequence_that_cant_be_scored_doesnt_stop_the_others(files):

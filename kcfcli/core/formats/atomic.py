@@ -82,17 +82,24 @@ def check_writable(path: Path) -> None:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse an output that is also an input or another output, under any name."""
-    sources = [path for path in inputs if path is not None and path.is_file()]
+    sources = {identity(path) for path in inputs if path is not None and path.is_file()}
     taken = set()
     for output in outputs:
         if output is None or output.is_char_device():
             continue
-        if output.exists() and any(output.samefile(source) for source in sources):
+        if output.exists() and identity(output) in sources:
             raise OptionError(f"{output} is an input too; give the output another name.")
         if os.path.realpath(output) in taken:
             raise OptionError(f"{output} is named for two outputs; give each its own file.")
         taken.add(os.path.realpath(output))
         check_writable(output)
+
+
+def identity(path: Path | str) -> object:
+    """What every name of one file or folder has in common."""
+    status = os.stat(path)  # noqa: PTH116 (a batch calls this with many strings)
+    # Some network and cloud file systems give every file the number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 class _StandardOutput(io.BufferedIOBase):

@@ -18,7 +18,7 @@ from kcfcli.core.video.names import numbered_images
 
 _TRUTH = re.compile(r"groundtruth(?:_rect)?(?:[._]([0-9]+))?\.txt", re.IGNORECASE)
 # Files with a number for each frame, and the number that means that the target can't be seen.
-_HIDDEN = {"full_occlusion.txt": 1, "out_of_view.txt": 1, "absence.label": 1, "cover.label": 0}
+HIDDEN_FLAGS = {"full_occlusion.txt": 1, "out_of_view.txt": 1, "absence.label": 1, "cover.label": 0}
 # OTB's sequences with more images than rows. Only David's spare images come first.
 _SPARE_FIRST = {"david"}
 _SPARE_LAST = {"diving", "football1", "freeman3", "freeman4"}
@@ -45,7 +45,7 @@ def truth_files(folder: Path) -> dict[str, Path]:
 def hidden_rows(folder: Path) -> set[int]:
     """Return the rows of the truth, from 0, that the files beside it flag as absent or covered."""
     hidden = set()
-    for name, flag in _HIDDEN.items():
+    for name, flag in HIDDEN_FLAGS.items():
         if (path := folder / name).is_file():
             cells = re.findall(r"[^\s,;]+", read_text(path))
             if not all(map(str.isdecimal, cells)):

@@ -1,10 +1,10 @@
-"""Tracked boxes out, as CSV, MOTChallenge text or OTB lines."""
+"""Tracked boxes out, as CSV, MOTChallenge text or OTB lines; and marks, as a box file."""
 
 from collections.abc import Iterable, Mapping
 from typing import BinaryIO
 
 from kcfcli.core.formats.spreadsheet import csv_cell
-from kcfcli.core.tracking.box import Result
+from kcfcli.core.tracking.box import Mark, Result
 
 
 def csv_columns(labels: Mapping[str, str]) -> list[str]:
@@ -54,6 +54,15 @@ class BoxWriter:
 
     def _otb(self, frame: int, time: float | None, id: str, result: Result) -> str:
         return _numbers(*result.box) + "\n"
+
+
+def marks_table(marks: Iterable[Mark]) -> bytes:
+    """Return a box file that reads back as these marks, to a hundredth of a pixel."""
+    rows = (
+        f"{csv_cell(id)},{csv_cell(label)},{frame},{_numbers(*box)},{status}\n"
+        for id, frame, box, status, label in marks
+    )
+    return "".join(["id,label,frame,x,y,w,h,status\n", *rows]).encode(errors="surrogateescape")
 
 
 def _numbers(x: float, y: float, w: float, h: float) -> str:

@@ -15,8 +15,8 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, TypeAlias
 
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.formats.annotations.entry import Annotations, Entry
-from kcfcli.core.formats.annotations.images import linked, placed
+from kcfcli.core.formats.annotations.entry import Annotations, Entry, is_in_shares
+from kcfcli.core.formats.annotations.images import is_titled, linked, placed, video_titles
 from kcfcli.core.formats.annotations.reading import from_table, open_boxes
 from kcfcli.core.formats.table import Table
 from kcfcli.core.tracking.box import Box, Mark
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 BoxSource = Path | Table  # a file or folder, or a Python caller's table
 Video: TypeAlias = "Path | Source | None"  # what the boxes are for, if that is known
 Track = dict[int, Entry]  # by frame
+
+MAX_PIXEL = 10**6
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +69,10 @@ class BoxFile:
                     return name
         return None
 
+    def is_named_after(self, video: Path) -> bool:
+        """Whether some images of a training set carry the video's name."""
+        return is_titled(video, self._titles)
+
     def tracks(self, video: Video = None) -> dict[str, Track]:
         """Return a video's rows by id and frame."""
         if video is None and len(self.videos) > 1:
@@ -84,7 +90,7 @@ class BoxFile:
         for frame, entry in self._numbered(self._entries_for(video)):
             if entry.is_present:
                 boxes.setdefault(frame, []).append(entry.box)
-        if boxes and all(max(box) <= 1 for found in boxes.values() for box in found):
+        if boxes and all(is_in_shares(box) for found in boxes.values() for box in found):
             raise KcfError(f"{self.path}: every box is under a pixel; give pixels, not shares.")
         return boxes
 
@@ -130,6 +136,8 @@ class BoxFile:
         for entry in entries:
             if entry.box.w < 0 or entry.box.h < 0:
                 self._check_absent(entry)
+            elif max(entry.box) > MAX_PIXEL or min(entry.box) < -MAX_PIXEL:
+                raise self._error(entry, f"the box {entry.box} fits no video; give it in pixels.")
             if entry.frame is not None:
                 yield entry.frame, entry
             elif entry.image:
@@ -159,6 +167,11 @@ class BoxFile:
 
     def _error(self, entry: Entry, cause: str) -> KcfError:
         return KcfError(f"{self.path}, {entry.where}: {cause}")
+
+    @cached_property
+    def _titles(self) -> set[str]:
+        names = {entry.image.name for entry in self._contents.entries if entry.image}
+        return set().union(*map(video_titles, names))
 
     @cached_property
     def _names(self) -> dict[tuple[str, ...], str]:

@@ -66,9 +66,13 @@ def _may_be_h_file(table: Table) -> bool:
     if table.header:
         is_named = table.header[1:-1] == ("left", "top", "right", "bottom")
         return is_named and table.column(0) == list(map(str, range(len(table.rows))))
-    if yolo.is_yolo(table) and table.path.suffix.lower() != ".bb":
+    if yolo.is_yolo(table) and not _is_bb(table):
         return False
     return not table.rows or _has_whole_boxes(table) or not mot.is_bare(table)
+
+
+def _is_bb(table: Table) -> bool:
+    return table.path.suffix.lower() == ".bb"
 
 
 def _has_whole_boxes(table: Table) -> bool:
@@ -91,7 +95,7 @@ def _read_lines(table: Table, count: Callable[[], int | None]) -> PersonBoxes:
     labels = [table.integer(row, 0) for row in rows]
     # A column of numbers that don't count up, such as GOT-10k's flags, is no file of empty frames.
     is_counted = labels == list(range(labels[0], labels[0] + len(rows)))
-    if len(ragged) == len(filled) and (filled or not is_counted):
+    if len(ragged) == len(filled) and (filled or not (is_counted or _is_bb(table))):
         raise _refusal(table.path)
     if ragged:
         log.warning(
@@ -116,7 +120,7 @@ def _base(path: Path, labels: list[int], count: int | None) -> int | None:
     DenseTrackStab ignores the labels, so a file made for it may have any, with a line a frame.
     """
     low, high = min(labels), max(labels)
-    if low == high and len(labels) == (count or len(labels)):
+    if low == high and len(labels) + 1 >= (count or 0):
         return None
     base = int(low > 0 and high == count)
     if low >= 0 and (count is None or high - base < count):

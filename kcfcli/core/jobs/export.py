@@ -13,6 +13,7 @@ import numpy as np
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.annotations import coco, cvat, mot, yolo
 from kcfcli.core.formats.annotations.clip import Clip, Target
+from kcfcli.core.formats.annotations.entry import is_in_shares
 from kcfcli.core.formats.annotations.images import frame_names
 from kcfcli.core.formats.atomic import atomic_write
 from kcfcli.core.formats.boxes import BoxSource, Track, label_of, read_boxes
@@ -201,7 +202,7 @@ def _check_fit(clip: Clip, boxes: BoxSource, source: Source) -> None:
             f" {len(clip.frame_names) - 1}; give the video that the boxes are for."
         )
     for target in clip.targets:
-        if all(max(entry.box) <= 1 for entry in target.boxes.values()):
+        if all(is_in_shares(entry.box) for entry in target.boxes.values()):
             raise KcfError(f"{boxes}: id {target.id} is under a pixel; give pixels, not shares.")
         if not any(clip.inside(entry.box) for entry in target.boxes.values()):
             raise KcfError(

@@ -10,6 +10,7 @@ from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats import benchmarks
 from kcfcli.core.formats.annotations import mot
 from kcfcli.core.formats.annotations.reading import open_boxes
+from kcfcli.core.formats.atomic import identity
 from kcfcli.core.video.names import VIDEO_SUFFIXES
 
 # Endings of file names, the telling ones first.
@@ -148,7 +149,7 @@ def _best_truth(
         parts = zip(reversed(sequence.parts), reversed(other.parts), strict=False)
         shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], parts))
         depths = len(sequence.parts) - len(roots[0].parts), len(other.parts) - len(roots[1].parts)
-        if shared >= min(depths) and not path.samefile(result):
+        if shared >= min(depths) and identity(path) != identity(result):
             ranked.append(((rank, -shared), _Match(shared, max(max(depths) - shared, 0), path)))
     ranked.sort()
     if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:

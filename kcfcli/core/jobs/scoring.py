@@ -163,10 +163,10 @@ def _hits(
     for ours, true in frames.values():
         if ours and true:
             ids, true_ids = list(ours), list(true)
-            boxes, true_boxes = np.array([*ours.values()]), np.array([*true.values()])
+            found, wanted = np.array([*ours.values()]), np.array([*true.values()])
             # Only boxes whose left edges are within a width of each other can overlap by half.
-            rows, columns = np.nonzero(abs(boxes[:, :1] - true_boxes[:, 0]) <= boxes[:, 2:3])
-            on = overlaps(boxes[rows], true_boxes[columns]) >= HIT
+            rows, columns = np.nonzero(abs(found[:, :1] - wanted[:, 0]) <= found[:, 2:3])
+            on = overlaps(found[rows], wanted[columns]) >= HIT
             hits.update((ids[i], true_ids[j]) for i, j in zip(rows[on], columns[on], strict=True))
     return hits
 

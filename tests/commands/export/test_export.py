@@ -164,3 +164,14 @@ def test_an_interrupted_export_leaves_nothing(clip, boxes, tmp_path, monkeypatch
     monkeypatch.setattr("kcfcli.core.jobs.export._crop", interrupt)
     run("export", clip, boxes, "--to", "crops", "-o", "out", status=130)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_batch_gives_a_training_sets_boxes_to_the_video_that_it_names(clip, tmp_path):
+    (tmp_path / "videos").mkdir()
+    for name in ("walk", "run"):
+        (tmp_path / f"videos/{name}.mkv").write_bytes(clip.read_bytes())
+    (tmp_path / "walk_0.txt").write_text("0 0.5 0.5 0.25 0.25")
+    run("batch", "videos", "--bbox-file", "walk_0.txt", "--only", "boxes", "-j1", "-o", "out")
+    (result,) = tmp_path.glob("out/videos/*.boxes.csv")
+    assert result.name == "walk.mkv.boxes.csv"
+    assert read_boxes(result).by_frame(None)[0] == [(60, 45, 40, 30)]

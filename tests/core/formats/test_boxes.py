@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.formats.box_writer import BoxWriter
+from kcfcli.core.formats.box_writer import BoxWriter, marks_table
 from kcfcli.core.formats.boxes import read_boxes, read_marks
 from kcfcli.core.formats.people import people_line, read_people
 from kcfcli.core.tracking.box import Box, Mark, Result
@@ -168,6 +168,8 @@ def test_any_id_comes_back_and_is_no_formula(saved, id):
     content = written("csv", [{id: Result(BOX, 1, "tracked")}])
     assert next(csv.DictReader(content.decode().splitlines()))["id"][0] not in "=+-@"
     assert read_marks(saved(content)).marks() == (Mark(id, 0, BOX),)
+    marks = (Mark(id, 2, BOX, label=id), Mark(id, 5, BOX, "lost", id))
+    assert read_marks(saved(marks_table(marks))).marks() == marks
 
 
 @pytest.mark.parametrize(

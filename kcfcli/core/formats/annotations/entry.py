@@ -87,5 +87,10 @@ def track_id(attributes: Mapping[Any, Any]) -> str:
     return "" if id is None or str(id) == "-1" else str(id).strip().removesuffix(".0")
 
 
+def is_in_shares(box: Box) -> bool:
+    """Whether a box seems to be in shares of the frame, and not in pixels."""
+    return max(box) <= 1 and min(box.w, box.h) < 1
+
+
 def is_finite(values: Iterable[float]) -> bool:
     return all(map(math.isfinite, values))

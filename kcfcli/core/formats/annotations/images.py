@@ -119,20 +119,33 @@ def _number(stem: str) -> tuple[str, str]:
     return found[1], found[2]
 
 
+def video_titles(name: str) -> set[str]:
+    """Return what an image's name suggests that its video is called."""
+    *folders, prefix = _family(name)
+    return {*folders, re.sub(r"[-_. ]*(frame|img)?[-_. ]*$", "", prefix)}
+
+
+def is_titled(video: Path, titles: set[str]) -> bool:
+    return not titles.isdisjoint((video.absolute().name, video.absolute().stem))
+
+
+def _family(name: str) -> tuple[str, ...]:
+    """Return what the names of one video's images share."""
+    folders, stem = _split(name)
+    return (*(part for part in folders if not _NO_VIDEO.fullmatch(part)), _number(stem)[0])
+
+
 def _own_names(path: Path, names: list[str], video: Path | None) -> list[str]:
     """Of a set that was drawn from several videos, return the images named after this one."""
     families: dict[tuple[str, ...], list[str]] = {}
     for name in names:
-        folders, stem = _split(name)
-        words = (*(part for part in folders if not _NO_VIDEO.fullmatch(part)), _number(stem)[0])
-        families.setdefault(words, []).append(name)
+        families.setdefault(_family(name), []).append(name)
     is_one_folder = len({family[:-1] for family in families}) < 2
     stems = {_split(name)[1] for name in names}
     if len(families) < 2 or (is_one_folder and stems <= _images_of(video).keys()):
         return names
-    titles = (video.absolute().name, video.absolute().stem) if video else ()
-    for (*places, prefix), family in families.items():
-        if {*places, re.sub(r"[-_. ]*(frame|img)?[-_. ]*$", "", prefix)} & set(titles):
+    for family in families.values():
+        if video and is_titled(video, video_titles(family[0])):
             return family
     first, second, *_ = (family[0] for family in families.values())
     raise KcfError(

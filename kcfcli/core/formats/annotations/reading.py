@@ -47,6 +47,15 @@ def open_boxes(path: Path | Table) -> Table | Annotations:
     return parse_table(text, path, columns.COLUMNS)
 
 
+def files_of(path: Path) -> list[Path]:
+    """Return the files that may be read for the boxes at a path, so that no output replaces one."""
+    if not path.is_dir():
+        return [path]
+    if truths := benchmarks.truth_files(path):
+        return [*truths.values(), *(path / name for name in benchmarks.HIDDEN_FLAGS)]
+    return [file for file in path.rglob("*") if file.suffix.lower() in (".txt", ".xml", ".json")]
+
+
 def from_table(table: Table) -> Annotations:
     """Return the boxes in a table, with a header or without."""
     if table.header:

@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.formats.atomic import check_outputs
+from kcfcli.core.formats.atomic import check_outputs, identity
 from kcfcli.core.jobs.batch.report import REPORT, check_replaceable
 from kcfcli.core.jobs.batch.selection import Selection
 from kcfcli.core.jobs.batch.settings import BatchSettings
 from kcfcli.core.jobs.engine import format1
-from kcfcli.core.jobs.engine.discovery import Clip, identity
+from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.fingerprint import Fingerprint, Stamp, recipe_digest, stamp, stamps_of
 from kcfcli.core.jobs.engine.journal import NO_RECORD, Journal, Product, Record
 from kcfcli.core.jobs.engine.names import BOXES_CSV, BOXES_TEXT, PIPE, RENDER, STREAM, VECTOR

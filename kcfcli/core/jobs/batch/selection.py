@@ -84,6 +84,9 @@ class Selection:
         if file and file.videos:
             names = _names_in(file, videos)
             return [v._replace(marks=file.marks(names[v])) if v in names else v for v in videos]
+        if file and file.needs_video:
+            named = {video for video in videos if file.is_named_after(Path(video.path))}
+            return [_labelled(v, file) if v in named or not named else v for v in videos]
         marks = file.marks() if file else marks_at(frame, self.bbox)
         return [video._replace(marks=marks) for video in videos] if marks else videos
 
@@ -93,6 +96,15 @@ def parse_shard(text: str) -> tuple[int, int]:
     if not match or int(match[2]) < max(int(match[1]), 1):
         raise OptionError(f"--shard is {text!r}; give I/N with I from 1 to N, such as 3/10.")
     return int(match[1]), int(match[2])
+
+
+def _labelled(video: Clip, file: MarkFile) -> Clip:
+    """A training set that doesn't fit one video leaves the others theirs."""
+    try:
+        return video._replace(marks=file.marks_for(Path(video.path)))
+    except KcfError as error:
+        log.warning("%s gets no boxes: %s", video.name, error)
+        return video
 
 
 def _names_in(file: MarkFile, videos: list[Clip]) -> dict[Clip, str]:

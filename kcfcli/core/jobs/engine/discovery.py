@@ -2,7 +2,7 @@
 
 Paths are strings here: a hundred thousand `Path` objects cost seconds.
 """
-# ruff: noqa: PTH100, PTH112, PTH116, PTH118, PTH122, PTH208
+# ruff: noqa: PTH100, PTH112, PTH118, PTH122, PTH208
 
 import logging
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from kcfcli.core.errors import unreadable
+from kcfcli.core.formats.atomic import identity
 from kcfcli.core.formats.benchmarks import is_truth
 from kcfcli.core.jobs.engine.names import RENDER
 from kcfcli.core.tracking.box import Mark
@@ -219,10 +220,3 @@ def _companions(names: Iterable[str]) -> dict[str, str]:
 
 def _look_up(companions: dict[str, str], name: str) -> str | None:
     return companions.get(name) or companions.get(name.lower())
-
-
-def identity(path: Path | str) -> object:
-    """What every name of one file or folder has in common."""
-    status = os.stat(path)
-    # Some network and cloud file systems give every file the number 0.
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
