@@ -41,7 +41,7 @@ _training_options = options.stacked(
         metavar="FILE.npz",
         help="Use this codebook, and its extraction options, in place of fitting one.",
     ),
-    recognition.fitting_options,
+    recognition.fitting_options("augmented"),
     recognition.descriptors_option,
     recognition.pyramid_option,
     click.option(
@@ -203,14 +203,22 @@ def _prepare(
     from kcfcli.core.jobs.recognition.dataset import load_dataset
     from kcfcli.core.jobs.vectors import load_encoding
 
-    recipe, svm = Recipe(trajectories, sampling), ClassifierSettings(cost)
+    svm = ClassifierSettings(cost)
     if codebook is None:
+        trajectories, fitting = recognition.new_codebook(trajectories, fitting)
+        recipe = Recipe(trajectories, sampling)
         layout = VectorSettings(descriptors or DESCRIPTORS, pyramid or VectorSettings.pyramid)
         training = Training(fitting, layout, svm)
-    elif options.typed_fields(fitting).keys() - {"seed"}:
+    elif options.typed_fields(fitting).keys() - {"seed", "encoding"}:
         raise click.UsageError("--codebook is fitted already; drop -K, --samples, --sample-clips.")
     else:
         stored, layout = load_encoding(codebook, descriptors, pyramid)
+        if "encoding" in options.typed_fields(fitting) and (
+            fitting.is_augmented != stored.codebook.is_augmented
+        ):
+            raise click.UsageError(
+                f"The codebook's encoding isn't {fitting.encoding}; drop --encoding."
+            )
         recipe = Recipe.of(stored).agreeing_with(options.typed_fields(trajectories, sampling))
         training = Training(stored.codebook, layout, svm)
     dataset = load_dataset(folder, labels, split, resources.cache)

@@ -23,7 +23,7 @@ from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
     metavar="PCA.lst GMM.lst",
     help="Import dtfv's codebooks in place of fitting.",
 )
-@recognition.fitting_options
+@recognition.fitting_options("plain")
 @recognition.descriptors_option
 @click.option(
     "--window",
@@ -79,6 +79,9 @@ def command(
         raise click.UsageError("Give clips to fit to, or --from-dtfv; both only with --window.")
     if from_dtfv and (descriptors or fitting.gaussians != CodebookSettings.gaussians):
         raise click.UsageError("--from-dtfv imports the files as they are; drop -K, --descriptors.")
+    if from_dtfv and (fitting.is_augmented or trajectories.is_fast):
+        raise click.UsageError("dtfv's codebooks are plain and exact; drop --encoding, --preset.")
+    trajectories, fitting = recognition.new_codebook(trajectories, fitting)
     clips = find_clips(inputs, resources.cache)
     sources = [file for listing in from_dtfv or () for file in (listing, *listed_files(listing))]
     check_outputs([output], [*sources, *(Path(clip.path) for clip in clips)])

@@ -14,7 +14,7 @@ from click.core import ParameterSource
 from kcfcli.core.jobs.settings import BOX_FORMATS, MAX_THREADS, Detection, Sampling, Span, position
 from kcfcli.core.tracking import settings as tracking
 from kcfcli.core.tracking.box import Box
-from kcfcli.core.trajectories.settings import KEYPOINTS, TrajectorySettings
+from kcfcli.core.trajectories.settings import KEYPOINTS, PRESETS, TrajectorySettings
 from kcfcli.core.video.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 Command = Callable[..., Any]
@@ -95,7 +95,11 @@ def gathered(name: str, settings: type, *options: Decorator) -> Decorator:
         @functools.wraps(command)
         def with_settings(*args: Any, **values: Any) -> Any:
             fields = {field.name: values.pop(field.name) for field in dataclasses.fields(settings)}
-            return command(*args, **values, **{name: settings(**fields)})
+            group = settings(**fields)
+            if isinstance(group, TrajectorySettings):
+                context = click.get_current_context()
+                group.refuse_unused(filter(_is_typed, context.params))
+            return command(*args, **values, **{name: group})
 
         return stacked(*options)(with_settings)
 
@@ -104,13 +108,16 @@ def gathered(name: str, settings: type, *options: Decorator) -> Decorator:
 
 def typed_fields(*groups: Any) -> dict[str, object]:
     """Return the fields of gathered settings that the user gave, even at their default values."""
-    source = click.get_current_context().get_parameter_source
     return {
         name: value
         for group in groups
         for name, value in dataclasses.asdict(group).items()
-        if source(name) is not ParameterSource.DEFAULT
+        if _is_typed(name)
     }
+
+
+def _is_typed(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
 
 
 def field_option(settings: type, name: str, *flags: str, **details: Any) -> Decorator:
@@ -166,6 +173,21 @@ tracker_options = gathered(
 trajectory_options = gathered(
     "trajectories",
     TrajectorySettings,
+    field_option(
+        TrajectorySettings,
+        "preset",
+        "--preset",
+        type=click.Choice(PRESETS),
+        help="exact gives DenseTrackStab's numbers. fast describes a grid over small frames, for"
+        " recognition, and chooses its own size, rate and patches.",
+    ),
+    field_option(
+        TrajectorySettings,
+        "split_shots",
+        "--split-shots/--no-split-shots",
+        help="Leave out trajectories that span a cut between shots. Where an augmented codebook"
+        " is fitted, that is the default.",
+    ),
     _trajectory_number("length", "-L", "Steps in a trajectory."),
     _trajectory_number("pitch", "-W", "Spacing of the seeding grid, in pixels."),
     _trajectory_number("patch", "-N", "Side of the descriptor patch, in pixels."),

@@ -6,9 +6,17 @@ import click
 
 from kcfcli.commands import options
 from kcfcli.commands.options import field_option, gathered
-from kcfcli.core.encoding.settings import CodebookSettings, parse_descriptors, parse_pyramid
+from kcfcli.core.encoding.settings import (
+    ENCODINGS,
+    FAST_FITTING,
+    CodebookSettings,
+    parse_descriptors,
+    parse_pyramid,
+    with_defaults,
+)
 from kcfcli.core.jobs.engine.task import STALL_SECONDS
 from kcfcli.core.jobs.recognition.settings import Resources
+from kcfcli.core.trajectories.settings import TrajectorySettings
 
 
 def _fitting_number(name: str, *flags: str, help: str) -> options.Decorator:
@@ -21,14 +29,38 @@ def archive_option(metavar: str, help: str) -> options.Decorator:
     return click.option("-o", "--output", type=output, required=True, metavar=metavar, help=help)
 
 
-fitting_options = gathered(
-    "fitting",
-    CodebookSettings,
-    _fitting_number("gaussians", "-K", "--gaussians", help="Components of each mixture."),
-    _fitting_number("samples", "--samples", help="Trajectories to fit the codebook to."),
-    _fitting_number("clips", "--sample-clips", help="The most clips to draw them from."),
-    _fitting_number("seed", "--seed", help="Decides every random choice."),
-)
+def fitting_options(encoding: str) -> options.Decorator:
+    """Return the options of a new codebook, with a command's default encoding."""
+    fast = {name: f" With --preset fast, {value}." for name, value in FAST_FITTING.items()}
+    return gathered(
+        "fitting",
+        CodebookSettings,
+        click.option(
+            "--encoding",
+            type=click.Choice(ENCODINGS),
+            default=encoding,
+            show_default=True,
+            help="plain is the paper's pipeline. augmented is more accurate: it adds position and"
+            " mirror images, and splits shots.",
+        ),
+        _fitting_number(
+            "gaussians", "-K", "--gaussians", help="Components of each mixture." + fast["gaussians"]
+        ),
+        _fitting_number(
+            "samples", "--samples", help="Trajectories to fit the codebook to." + fast["samples"]
+        ),
+        _fitting_number("clips", "--sample-clips", help="The most clips to draw them from."),
+        _fitting_number("seed", "--seed", help="Decides every random choice."),
+    )
+
+
+def new_codebook(
+    trajectories: TrajectorySettings, fitting: CodebookSettings
+) -> tuple[TrajectorySettings, CodebookSettings]:
+    """Return the gathered settings with the defaults that follow from the preset and encoding."""
+    typed = options.typed_fields(trajectories, fitting)
+    return with_defaults(typed | {"encoding": fitting.encoding})
+
 
 resource_options = gathered(
     "resources",

@@ -32,7 +32,7 @@ def report() -> None:
                 file.write(draw(clip).data)
         vectors = np.memmap(path, np.float32, "r", shape=(CLIPS, LENGTH))
         began = time.perf_counter()
-        kernel = classifier.linear_kernel(vectors, threads)
+        kernel = classifier.linear_kernels(vectors, 1, threads)
         duals = classifier.train(kernel, np.arange(CLIPS), labels, ClassifierSettings(), threads)
         trained = duals.classifier(vectors)
         seconds = time.perf_counter() - began

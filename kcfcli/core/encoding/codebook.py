@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from kcfcli.core.encoding.em import fit_mixture
+from kcfcli.core.encoding.em import fit_mirrored_mixture, fit_mixture
+from kcfcli.core.encoding.mirror import fit_mirrored_projection, mirror_matrix
 from kcfcli.core.encoding.mixture import Mixture
+from kcfcli.core.encoding.places import PLACE_PARITY, PLACES
 from kcfcli.core.encoding.projection import Projection, fit_projection
 from kcfcli.core.encoding.settings import (
     SAMPLES_PER_GAUSSIAN,
@@ -19,16 +21,33 @@ from kcfcli.core.encoding.settings import (
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
 
+MOST_OUTPUTS = 48 - PLACES  # of an augmented PCA, so that a point fills whole lanes
+# Of its outputs on average, where a place's is about 1. That weighs the two in the first k-means.
+OUTPUT_VARIANCE = 0.5
+
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """One descriptor's PCA, and the mixture over its outputs."""
+    """One descriptor's PCA, and the mixture over its outputs.
+
+    Attributes:
+        parity: In an augmented vocabulary, what a mirror multiplies each of the mixture's values
+            by. Those are the PCA's outputs and then the row's place, and the mixture's second half
+            is the first's mirror image.
+    """
 
     projection: Projection
     mixture: Mixture
+    parity: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         outputs, size = len(self.projection.axes), self.mixture.means.shape[1]
+        if self.parity is not None:
+            outputs += PLACES
+            if self.parity.shape != (size,) or (abs(self.parity) != 1).any():
+                raise ValueError("a parity doesn't fit its mixture")
+            if len(self.mixture.weights) % 2:
+                raise ValueError("a mirrored mixture has an odd number of Gaussians")
         if outputs != size:
             raise ValueError(f"a PCA gives {outputs} values and its mixture takes {size}")
 
@@ -45,6 +64,17 @@ class Codebook:
             columns, inputs = self.settings.columns[name], len(vocabulary.projection.mean)
             if (size := columns.stop - columns.start) != inputs:
                 raise ValueError(f"the {name} PCA takes {inputs} values and -L, -s, -t give {size}")
+        if len({each.parity is None for each in self.vocabularies.values()}) > 1:
+            raise ValueError("only some of the descriptors are augmented")
+
+    @property
+    def is_augmented(self) -> bool:
+        return any(each.parity is not None for each in self.vocabularies.values())
+
+    @property
+    def parts(self) -> int:
+        """The equal parts of its vectors: an even half and an odd half, or one whole."""
+        return 2 if self.is_augmented else 1
 
     def layout(
         self, descriptors: tuple[str, ...] | None = None, pyramid: tuple[Grid, ...] = WHOLE
@@ -66,7 +96,10 @@ def fit_codebook(
     descriptors: tuple[str, ...] = DESCRIPTORS,
     threads: int = 1,
 ) -> Codebook:
-    """Fit a vocabulary for each of `descriptors` to sample rows. Any `threads` give one result."""
+    """Fit a vocabulary for each of `descriptors` to sample rows. Any `threads` give one result.
+
+    For an augmented codebook, each row is followed by its place.
+    """
     # Loaded before the limit below is set, which reaches only the libraries present.
     import sklearn.cluster  # noqa: F401
 
@@ -82,6 +115,11 @@ def fit_codebook(
 
     def fit(name: str) -> Vocabulary:
         columns, outputs = settings.columns[name], sizes[name] // 2
+        if name == "Trajectory":  # The fast preset's steps are cut from fewer.
+            outputs = min(outputs, 2 * settings.steps)
+        if fitting.is_augmented:
+            with threadpool_limits(1, "openmp"):
+                return _fit_augmented(rows, name, min(outputs, MOST_OUTPUTS), settings, fitting)
         projection = fit_projection(rows[:, columns].astype(np.float64), outputs, fitting.seed)
         points = projection.project(rows[:, columns])[:, :outputs]
         with threadpool_limits(1, "openmp"):  # this limit belongs to the thread
@@ -91,3 +129,19 @@ def fit_codebook(
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         fitted = dict(zip(longest_first, pool.map(fit, longest_first), strict=True))
     return Codebook(settings, {name: fitted[name] for name in descriptors})
+
+
+def _fit_augmented(
+    rows: np.ndarray,
+    name: str,
+    outputs: int,
+    settings: TrajectorySettings,
+    fitting: CodebookSettings,
+) -> Vocabulary:
+    samples, mirror = rows[:, settings.columns[name]], mirror_matrix(name, settings)
+    samples = samples.astype(np.float32)
+    projection, parity = fit_mirrored_projection(samples, mirror, outputs, OUTPUT_VARIANCE)
+    points = np.hstack([projection.project(samples)[:, :outputs], rows[:, settings.row_length :]])
+    parity = np.append(parity, np.array(PLACE_PARITY, np.float32))
+    mixture = fit_mirrored_mixture(points, parity, fitting.gaussians, fitting.seed)
+    return Vocabulary(projection, mixture, parity)

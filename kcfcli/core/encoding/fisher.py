@@ -5,18 +5,30 @@ For N points with posteriors q and z = (x - mean_k) / deviation_k, a descriptor'
     [u_1 .. u_K, v_1 .. v_K],   u_k = Σ q z / (N √w_k),   v_k = Σ q (z² - 1) / (N √(2 w_k))
 
 with the signed square root taken of each value, and the whole scaled to unit length.
+
+An augmented codebook joins each row's place to its descriptors, and its Gaussians come in mirrored
+pairs. For each pair, let g be [u_k, v_k] of the clip and g′ that of the clip's mirror image. The
+even half of the vector holds g + g′, which is blind to left and right, and the odd half g - g′.
+After the square root each pair's values are scaled to unit length, so that a repeated pattern
+counts once (Arandjelović and Zisserman's intra-normalisation), and then each descriptor's are.
 """
+
+import math
 
 import numpy as np
 
-from kcfcli.core.encoding.codebook import Codebook
+from kcfcli.core.encoding.codebook import Codebook, Vocabulary
 from kcfcli.core.encoding.mixture import NEGLIGIBLE, Mixture
-from kcfcli.core.encoding.settings import Grid, VectorSettings
+from kcfcli.core.encoding.places import PLACES, Placer
+from kcfcli.core.encoding.settings import WHOLE, Grid, VectorSettings
 from kcfcli.core.encoding.statistics import Statistics, moments
 from kcfcli.core.trajectories.settings import HEADER
 
 POSITION = slice(HEADER.index("x_pos"), HEADER.index("t_pos") + 1)
 BLOCK_ROWS = 512  # projected at a time, so that they stay in the cache
+FAINT = 1e-3  # a pair of Gaussians with less than about this share of one row is scaled up less
+
+Sums = dict[str, np.ndarray]  # each descriptor's statistics, which add up over rows
 
 
 class FisherEncoder:
@@ -24,37 +36,66 @@ class FisherEncoder:
 
     def __init__(self, codebook: Codebook, layout: VectorSettings) -> None:
         self._codebook, self._layout = codebook, layout
-        self._statistics = {
-            name: Statistics(codebook.vocabularies[name].mixture, layout.cells)
-            for name in layout.descriptors
-        }
+        self._statistics = self._new_statistics()
+        self._placer = Placer() if codebook.is_augmented else None
         self.count = 0
 
     def add(self, rows: np.ndarray) -> None:
-        """Take (n, row_length) rows. How they are split among calls changes nothing."""
+        """Take (n, row_length) rows in frame order, split among calls in any way."""
+        self.count += len(rows)
+        if self._placer is None:
+            self._accumulate(rows, None)
+        elif placed := self._placer.add(rows):
+            self._accumulate(*placed)
+
+    def take_sums(self) -> Sums:
+        """Return the statistics of the rows since the last call, which ended a frame."""
+        sums, self._statistics = self._sums(), self._new_statistics()
+        return sums
+
+    def vector(self) -> np.ndarray:
+        """The flat float32 vector. Without rows it has length 0, which can't pass for a clip's."""
+        if not self.count:
+            return np.empty(0, np.float32)
+        return fisher_vector(self._codebook, self._sums(), self._layout.pyramid)
+
+    def _new_statistics(self) -> dict[str, Statistics]:
+        return {
+            name: Statistics(self._codebook.vocabularies[name].mixture, self._layout.cells)
+            for name in self._layout.descriptors
+        }
+
+    def _sums(self) -> Sums:
+        if self._placer and (placed := self._placer.flush()):
+            self._accumulate(*placed)
+        return {name: statistics.sums for name, statistics in self._statistics.items()}
+
+    def _accumulate(self, rows: np.ndarray, places: np.ndarray | None) -> None:
         columns = self._codebook.settings.columns
         for start in range(0, len(rows), BLOCK_ROWS):
             block = np.require(rows[start : start + BLOCK_ROWS], np.float32, ["C", "W"])
             cells = pyramid_cells(block[:, POSITION], self._layout.pyramid)
             for name, statistics in self._statistics.items():
                 projection = self._codebook.vocabularies[name].projection
-                statistics.add(projection.project(block, columns[name].start), cells)
-        self.count += len(rows)
-
-    @property
-    def sums(self) -> dict[str, np.ndarray]:
-        """Each descriptor's statistics, which add up across encoders."""
-        return {name: statistics.sums for name, statistics in self._statistics.items()}
-
-    def vector(self) -> np.ndarray:
-        """The flat float32 vector. Without rows it has length 0, which can't pass for a clip's."""
-        return fisher_vector(self._codebook, self.sums) if self.count else np.empty(0, np.float32)
+                spare, outputs = 0 if places is None else PLACES, len(projection.axes)
+                points = projection.project(block, columns[name].start, spare)
+                if places is not None:
+                    points[:, outputs : outputs + spare] = places[start : start + BLOCK_ROWS]
+                statistics.add(points, cells)
 
 
-def fisher_vector(codebook: Codebook, sums: dict[str, np.ndarray]) -> np.ndarray:
-    """Cell after cell, the descriptors' vectors joined. A cell without rows is zeros."""
-    parts = [_improved(each, codebook.vocabularies[name].mixture) for name, each in sums.items()]
-    return np.concatenate(parts, axis=1).ravel()
+def fisher_vector(codebook: Codebook, sums: Sums, pyramid: tuple[Grid, ...] = WHOLE) -> np.ndarray:
+    """Cell after cell, the descriptors' vectors joined. A cell without rows is zeros.
+
+    An augmented vector holds all that twice: its even half, and then its odd half.
+    """
+    pairs = [(each, codebook.vocabularies[name]) for name, each in sums.items()]
+    if codebook.is_augmented:
+        twins = _mirrored_cells(pyramid)
+        parts = [_even_and_odd(each, vocabulary, twins) for each, vocabulary in pairs]
+    else:
+        parts = [_improved(each, vocabulary.mixture) for each, vocabulary in pairs]
+    return np.concatenate(parts, axis=-1).ravel()
 
 
 def pyramid_cells(positions: np.ndarray, pyramid: tuple[Grid, ...]) -> np.ndarray:
@@ -78,3 +119,28 @@ def _improved(sums: np.ndarray, mixture: Mixture) -> np.ndarray:
     size = np.abs(gradient)
     size /= np.maximum(size.sum(axis=1, keepdims=True), 1e-30)
     return np.copysign(np.sqrt(size), gradient).astype(np.float32, copy=False)
+
+
+def _mirrored_cells(pyramid: tuple[Grid, ...]) -> np.ndarray:
+    """(cells,) the cell that a left-right mirror puts in each one's place."""
+    twins: list[int] = []
+    for grid in pyramid:
+        cells = len(twins) + np.arange(math.prod(grid)).reshape(-1, grid[0])
+        twins += cells[:, ::-1].ravel().tolist()
+    return np.array(twins)
+
+
+def _even_and_odd(sums: np.ndarray, vocabulary: Vocabulary, twins: np.ndarray) -> np.ndarray:
+    """(2, cells, K D). The weights are left out, since scaling each component cancels them."""
+    mixture, half = vocabulary.mixture, len(vocabulary.mixture.weights) // 2
+    mass, first, second = moments(sums, mixture)
+    u = first / np.sqrt(mixture.variances)
+    v = (second / mixture.variances - mass) * 0.5**0.5
+    u[:, half:] *= vocabulary.parity
+    gradient = np.concatenate([u, v], axis=2, dtype=np.float32)
+    own, mirrored = gradient[:, :half], gradient[twins, half:]
+    both = np.stack([own + mirrored, own - mirrored])
+    size = np.abs(both)
+    size /= size.sum(axis=3, keepdims=True) + FAINT * size.shape[3]
+    size /= np.maximum(size.sum(axis=(2, 3), keepdims=True), 1e-30)
+    return np.copysign(np.sqrt(size), both).reshape(2, len(sums), -1)

@@ -33,16 +33,16 @@ class Projection:
         if not (np.isfinite(self.mean).all() and np.isfinite(self.axes).all()):
             raise ValueError("a PCA holds values that aren't numbers")
 
-    def project(self, rows: np.ndarray, first_column: int = 0) -> np.ndarray:
+    def project(self, rows: np.ndarray, first_column: int = 0, spare: int = 0) -> np.ndarray:
         """Project the inputs that start at a column of `rows`.
 
         Returns:
-            (n, outputs filled up to whole lanes with zeros). Unlike a BLAS product, a row's
-            result doesn't depend on the rows around it.
+            (n, outputs and `spare` more, filled up to whole lanes with zeros). Unlike a BLAS
+            product, a row's result doesn't depend on the rows around it.
         """
         if rows.shape[1] < first_column + len(self.mean):
             raise ValueError(f"Rows of {rows.shape[1]} values are too short for this PCA.")
-        points = aligned_zeros((whole_lanes(len(rows)), self._table.shape[1]))
+        points = aligned_zeros((whole_lanes(len(rows)), whole_lanes(len(self.axes) + spare)))
         _project(np.require(rows, np.float32, ["C", "W"]), first_column, self._table, points)
         return points[: len(rows)]
 

@@ -2,10 +2,12 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
 
 from kcfcli.core.errors import OptionError
-from kcfcli.core.trajectories.settings import DESCRIPTORS
+from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
 
 MAX_GAUSSIANS = 4096
 MAX_SAMPLES = 4_000_000
@@ -13,6 +15,9 @@ MAX_CELLS = 64
 MAX_WINDOW = 250
 MAX_FRAMES = 2**24  # float32 counts no further
 SAMPLES_PER_GAUSSIAN = 2  # the fewest that give a variance
+ENCODINGS = ("plain", "augmented")
+# The fast preset has fewer and coarser rows, which a smaller codebook serves better.
+FAST_FITTING = {"gaussians": 128, "samples": 48_000}
 
 Grid = tuple[int, int, int]
 WHOLE: tuple[Grid, ...] = ((1, 1, 1),)
@@ -32,14 +37,22 @@ class CodebookSettings:
         samples: Trajectories to fit on, drawn evenly from the clips.
         clips: The most clips to draw them from.
         seed: Decides every random choice.
+        encoding: "plain" is the paper's. "augmented" adds each row's place and mirror image.
     """
 
     gaussians: int = 256
     samples: int = 256_000
     clips: int = 500
     seed: int = 0
+    encoding: str = "plain"
+
+    @property
+    def is_augmented(self) -> bool:
+        return self.encoding == "augmented"
 
     def __post_init__(self) -> None:
+        if self.encoding not in ENCODINGS:
+            raise OptionError(f"--encoding is {self.encoding!r}; give {' or '.join(ENCODINGS)}.")
         check_range("--gaussians", self.gaussians, 1, MAX_GAUSSIANS)
         check_range("--samples", self.samples, SAMPLES_PER_GAUSSIAN * self.gaussians, MAX_SAMPLES)
         check_range("--sample-clips", self.clips, 1, MAX_SAMPLES)
@@ -104,6 +117,23 @@ class ClassifierSettings:
     def __post_init__(self) -> None:
         if not 1e-6 <= self.cost <= 1e6:
             raise OptionError(f"-C is {self.cost}; give a number from 1e-6 to 1e6.")
+
+
+def with_defaults(given: Mapping[str, Any]) -> tuple[TrajectorySettings, CodebookSettings]:
+    """The settings for a new codebook, from the options that were given by name.
+
+    Some defaults follow from other options. The fast preset has FAST_FITTING, and the augmented
+    encoding splits shots, which the paper's plain one doesn't.
+    """
+    values: dict[str, Any] = {"split_shots": given.get("encoding") == "augmented"}
+    values |= (FAST_FITTING if given.get("preset") == "fast" else {}) | dict(given)
+
+    def own(settings: type) -> dict[str, Any]:
+        return {
+            field.name: values[field.name] for field in fields(settings) if field.name in values
+        }
+
+    return TrajectorySettings(**own(TrajectorySettings)), CodebookSettings(**own(CodebookSettings))
 
 
 def parse_descriptors(text: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcfcli.core.encoding.codebook import Codebook
-from kcfcli.core.encoding.fisher import FisherEncoder, fisher_vector
+from kcfcli.core.encoding.fisher import FisherEncoder, Sums, fisher_vector
 from kcfcli.core.encoding.projection import Projection
 from kcfcli.core.encoding.settings import MAX_FRAMES, MAX_WINDOW, check_range
 from kcfcli.core.errors import KcfError
@@ -41,8 +41,8 @@ class WindowEncoder:
     ) -> None:
         self._codebook, self._length, self._emit = codebook, length, emit
         self._next, self._open = 0, -1  # the next frame to emit; the one now taking rows
-        self._encoder: FisherEncoder | None = None
-        self._waiting: deque[tuple[int, dict[str, np.ndarray]]] = deque()
+        self._encoder, self._has_rows = FisherEncoder(codebook, codebook.layout()), False
+        self._waiting: deque[tuple[int, Sums]] = deque()
         self.count = 0
 
     def add(self, rows: np.ndarray) -> None:
@@ -55,12 +55,9 @@ class WindowEncoder:
                     f"frameNum {frame} is out of order or range; per-frame vectors need one"
                     f" clip's lines in frame order, and under {MAX_FRAMES} frames."
                 )
-            if self._encoder is None or frame > self._open:
+            if not self._has_rows or frame > self._open:
                 self._emit_before(frame - (self._length - 1) // 2)
-                self._open, self._encoder = (
-                    frame,
-                    FisherEncoder(self._codebook, self._codebook.layout()),
-                )
+                self._open, self._has_rows = frame, True
             self._encoder.add(part)
         self.count += len(rows)
 
@@ -71,9 +68,9 @@ class WindowEncoder:
         self._emit_before(self._open + 1 if end is None else end)
 
     def _emit_before(self, end: int) -> None:
-        if self._encoder is not None:
-            self._waiting.append((self._open, self._encoder.sums))
-            self._encoder = None
+        if self._has_rows:
+            self._waiting.append((self._open, self._encoder.take_sums()))
+            self._has_rows = False
         for frame in range(self._next, end):
             start = frame - self._length // 2
             while self._waiting and self._waiting[0][0] < start:
@@ -106,7 +103,7 @@ class WindowReducer:
         self._present.clear()
 
 
-def _added(frames: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+def _added(frames: list[Sums]) -> Sums:
     total = {name: sums.copy() for name, sums in frames[0].items()}
     for name, sums in total.items():
         for frame in frames[1:]:

@@ -14,7 +14,7 @@ from numpy.lib.npyio import NpzFile
 
 from kcfcli.core.errors import KcfError, unreadable
 
-VERSION = 1
+VERSION = 2  # the latest. A file has the lowest that can hold it, so that older releases read it.
 
 Header = dict[str, Any]
 Arrays = Mapping[str, np.ndarray]
@@ -23,7 +23,7 @@ _ZIP_FAULTS = (BadZipFile, EOFError, zlib.error, RuntimeError, SyntaxError, Toke
 
 
 def write_archive(stream: BinaryIO, kind: str, header: Header, arrays: Arrays) -> None:
-    text = json.dumps({"kind": kind, "version": VERSION, **header})
+    text = json.dumps({"kind": kind, "version": 1, **header})
     np.savez(stream, allow_pickle=False, header=np.array(text), **arrays)
 
 

@@ -13,6 +13,8 @@ from kcfcli.core.encoding.windows import WindowReduction
 from kcfcli.core.formats.archive import Arrays, Header, open_archive, write_archive
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
+_SINCE_VERSION_2 = ("preset", "split_shots")  # of the extraction options
+
 
 @dataclass(frozen=True)
 class StoredCodebook:
@@ -43,22 +45,33 @@ def pack_codebook(stored: StoredCodebook) -> tuple[Header, Arrays]:
     for name, vocabulary in stored.codebook.vocabularies.items():
         arrays |= _pack(f"{name}_pca", vocabulary.projection)
         arrays |= _pack(f"{name}_gmm", vocabulary.mixture)
+        if vocabulary.parity is not None:
+            arrays[f"{name}_parity"] = vocabulary.parity
     if stored.windows:
         arrays |= _pack("window_pca", stored.windows.projection)
-    header = {
+    header: Header = {
         "trajectories": asdict(stored.codebook.settings),
         "max_side": stored.max_side,
         "fps": stored.fps,
         "descriptors": list(stored.codebook.vocabularies),
         "window": stored.windows.frames if stored.windows else None,
     }
+    if _fits_version_1(stored.codebook):  # Its vectors' digests then stay as they were, too.
+        for name in _SINCE_VERSION_2:
+            del header["trajectories"][name]
+    else:
+        header["version"] = 2
+        header["encoding"] = "augmented" if stored.codebook.is_augmented else "plain"
     return header, arrays
 
 
 def unpack_codebook(header: Header, arrays: Arrays) -> StoredCodebook:
+    is_augmented = header.get("encoding") == "augmented"
     vocabularies = {
         name: Vocabulary(
-            _unpack(arrays, f"{name}_pca", Projection), _unpack(arrays, f"{name}_gmm", Mixture)
+            _unpack(arrays, f"{name}_pca", Projection),
+            _unpack(arrays, f"{name}_gmm", Mixture),
+            np.asarray(arrays[f"{name}_parity"], np.float32) if is_augmented else None,
         )
         for name in header["descriptors"]
     }
@@ -67,6 +80,13 @@ def unpack_codebook(header: Header, arrays: Arrays) -> StoredCodebook:
     if header["window"] is not None:
         windows = WindowReduction(header["window"], _unpack(arrays, "window_pca", Projection))
     return StoredCodebook(codebook, header["max_side"], header["fps"], windows)
+
+
+def _fits_version_1(codebook: Codebook) -> bool:
+    return not codebook.is_augmented and all(
+        getattr(codebook.settings, name) == getattr(TrajectorySettings, name)
+        for name in _SINCE_VERSION_2
+    )
 
 
 def _pack(prefix: str, part: Projection | Mixture) -> dict[str, np.ndarray]:

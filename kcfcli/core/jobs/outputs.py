@@ -149,7 +149,7 @@ class PointOutput(Output):
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
-        names = [f"{axis}{index}" for index in range(setup.extraction.length + 1) for axis in "xy"]
+        names = [f"{axis}{index}" for index in range(setup.extraction.steps + 1) for axis in "xy"]
         width = len(names) + 1
 
         def text(rows: np.ndarray, separator: bytes) -> memoryview:

@@ -48,7 +48,7 @@ class Recipe:
         self, span: Span | None = None, detection: Detection | None = None, **others: object
     ) -> str:
         """The recipe of a fingerprint, for the rows that are extracted so."""
-        algorithms = ["exact", *["detector"] * bool(detection)]
+        algorithms = [self.trajectories.preset, *["detector"] * bool(detection)]
         return recipe_digest(algorithms, *vars(self).values(), span, detection, **others)
 
 
@@ -66,8 +66,10 @@ def read_header(path: Path) -> dict[str, Any]:
 
 def _conflict(name: str, value: object, kept: object) -> str:
     option = name.replace("_", "-")
-    if value is True:
+    if value is True and name == "stabilize":
         return f"--{option} is given and the codebook was made with --no-{option}"
-    given = f"--no-{option} is given" if value is False else f"--{option} is {value}"
-    made = "without it" if kept is None or kept is True else f"with {kept}"
+    given = f"--{option} is {value}"
+    if isinstance(value, bool):
+        given = f"--{'' if value else 'no-'}{option} is given"
+    made = "without it" if kept is None or isinstance(kept, bool) else f"with {kept}"
     return f"{given} and the codebook was made {made}"

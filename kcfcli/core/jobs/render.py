@@ -74,7 +74,7 @@ class _Trails:
     """Holds each frame back until the trajectories that pass through it are known to be kept."""
 
     def __init__(self, setup: Setup, show: Show) -> None:
-        self._sampler, self._length, self._show = setup.sampler, setup.extraction.length, show
+        self._sampler, self._length, self._show = setup.sampler, setup.extraction.steps, show
         self._cell = max(setup.source.size) / TRAILS_ACROSS
         self._frames: deque[tuple[Picture, dict[str, Result]]] = deque()
         # The paths that end at the oldest frame held, at the one after, and so on.

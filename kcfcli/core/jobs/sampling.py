@@ -8,8 +8,9 @@ import numpy as np
 from kcfcli.core.errors import KcfError
 from kcfcli.core.jobs.settings import Frames, Sampling
 from kcfcli.core.tracking.box import Box
+from kcfcli.core.trajectories.settings import FAST_RATE
 from kcfcli.core.video.resizing import fitted_size
-from kcfcli.core.video.source import Source
+from kcfcli.core.video.source import DEFAULT_RATE, Source
 
 FASTEST = 1e9  # frames a second; any higher --fps keeps no more
 
@@ -20,13 +21,17 @@ class Sampler:
     Attributes:
         size: The width and height of the frames that the extractor sees.
         scale: That size over the source's, as x and y.
+        stride: Only one in this many frames is kept.
     """
 
-    def __init__(self, source: Source, span: Frames, sampling: Sampling) -> None:
+    def __init__(
+        self, source: Source, span: Frames, sampling: Sampling, is_fast: bool = False
+    ) -> None:
         side = sampling.max_side or max(source.size)
         self.size = fitted_size(source.size, (side, side))
         self.scale = np.divide(self.size, source.size)
         self._start = span.start
+        self.stride = max(round((source.rate or DEFAULT_RATE) / FAST_RATE), 1) if is_fast else 1
         self._kept: np.ndarray | None = None  # for each frame of the span
         if sampling.fps is not None:
             times = source.times(span.end)
@@ -38,11 +43,13 @@ class Sampler:
     def keeps(self, number: int) -> bool:
         """Whether a frame of the source is the first in its period of the lower rate."""
         index = number - self._start
-        return self._kept is None or bool(self._kept[index : index + 1].any())
+        if self._kept is None:
+            return index % self.stride == 0
+        return bool(self._kept[index : index + 1].any())
 
     def count(self, frames: int) -> int:
         """Return how many of the span's first `frames` frames are kept."""
-        return frames if self._kept is None else int(self._kept[:frames].sum())
+        return -(-frames // self.stride) if self._kept is None else int(self._kept[:frames].sum())
 
     def corners(self, boxes: Sequence[Box]) -> np.ndarray:
         """Return boxes of the source as (n, 4) left, top, right, bottom for the extractor."""

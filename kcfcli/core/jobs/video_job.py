@@ -61,6 +61,13 @@ class VideoJob:
     def __post_init__(self) -> None:
         if self.people is not None and self.trajectories and not self.trajectories.stabilize:
             raise OptionError("-H serves stabilisation; drop it or --no-stabilize.")
+        if self.trajectories:
+            self.trajectories.refuse_unused(k for k, v in vars(self.sampling).items() if v)
+
+    @property
+    def is_fast(self) -> bool:
+        """Whether it extracts with the fast preset."""
+        return self.trajectories is not None and self.trajectories.is_fast
 
 
 def run_job(job: VideoJob, progress: Progress | None = None) -> Outcome:
@@ -74,9 +81,9 @@ def warm_up(job: VideoJob) -> None:
         tracker.warm_up(job.tracker)
     if job.trajectories:
         from kcfcli.core.formats.features import writer
-        from kcfcli.core.trajectories import extractor
+        from kcfcli.core.jobs import extraction
 
-        extractor.warm_up(job.trajectories)
+        extraction.warm_up(job.trajectories)
         writer.warm_up()
 
 
@@ -104,7 +111,7 @@ class VideoRun:
             ids=tuple(dict.fromkeys(mark.id for mark in job.marks)),
             labels={mark.id: mark.label for mark in job.marks if mark.label},
             trajectories=job.trajectories,
-            sampler=Sampler(source, span, job.sampling),
+            sampler=Sampler(source, span, job.sampling, job.is_fast),
             frame_count=None if count is None else max(count - span.start, 0),
         )
         self._finder = PeopleFinder(job.detection) if job.detection else None
@@ -179,9 +186,9 @@ class VideoRun:
         job, source = self._job, self._source
         receivers = [sink.on_frame for sink in sinks if sink.on_frame]
         pictures = source.pictures(self._span.start, self._span.end)
-        # The extractor's own threads already work while this one decodes.
+        # The exact extractor's own threads already work while this one decodes.
         threads = job.threads() if callable(job.threads) else job.threads
-        if threads > 1 and not self._extraction and not source.is_live:
+        if threads > 1 and (job.is_fast or not self._extraction) and not source.is_live:
             pictures = read_ahead(pictures)
         found = self._finder.find(pictures, job.threads) if self._finder else self._track(pictures)
         with closing(pictures):

@@ -1,5 +1,6 @@
 """The options of trajectory extraction, and the row layout that follows from them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kcfcli.core.errors import OptionError
@@ -9,6 +10,10 @@ HEADER = (
 )  # fmt: skip
 DESCRIPTORS = ("Trajectory", "HOG", "HOF", "MBHx", "MBHy")
 KEYPOINTS = ("orb", "sift")
+PRESETS = ("exact", "fast")
+
+FAST_RATE = 15  # The fast preset takes every nth frame, to come nearest to this many a second.
+FAST_STEPS = 6  # Pairs of those frames in one of its rows.
 
 # Field: (DenseTrackStab's flag, largest value).
 LIMITS = {
@@ -21,6 +26,12 @@ LIMITS = {
     "reseed": ("-I", 1_000_000),
 }
 MAX_ROW_LENGTH = 50_000
+# The options that the fast preset has no use for, with their flags.
+EXACT_ONLY = {name: flag for name, (flag, _) in LIMITS.items()} | {
+    "keypoints": "--keypoints",
+    "max_side": "--max-side",
+    "fps": "--fps",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,9 @@ class TrajectorySettings:
         reseed: Frames between seedings.
         stabilize: Take the camera's motion out. False gives DenseTrack 1.2's output.
         keypoints: "orb" or "sift" adds feature matches to the estimate of camera motion.
+        preset: "fast" describes a fixed grid over small frames, and tracks nothing. It takes
+            only `stabilize` and `split_shots`.
+        split_shots: Leave out trajectories that span a cut between shots.
     """
 
     length: int = 15
@@ -48,8 +62,15 @@ class TrajectorySettings:
     reseed: int = 1
     stabilize: bool = True
     keypoints: str | None = None
+    preset: str = PRESETS[0]
+    split_shots: bool = False
 
     def __post_init__(self) -> None:
+        if self.preset not in PRESETS:
+            raise OptionError(f"--preset is {self.preset!r}; give {' or '.join(PRESETS)}.")
+        self.refuse_unused(
+            name for name, value in vars(self).items() if value != getattr(type(self), name)
+        )
         for field, (flag, largest) in LIMITS.items():
             value = getattr(self, field)
             if not isinstance(value, int) or not 1 <= value <= largest:
@@ -75,6 +96,24 @@ class TrajectorySettings:
             raise OptionError(f"--keypoints is {self.keypoints!r}; give {' or '.join(KEYPOINTS)}.")
         if self.keypoints and not self.stabilize:
             raise OptionError("--keypoints serves stabilisation; drop it or --no-stabilize.")
+
+    def refuse_unused(self, given: Iterable[str]) -> None:
+        """Refuse the options, among those given by name, that the preset would ignore."""
+        for name in given:
+            if self.is_fast and name in EXACT_ONLY:
+                raise OptionError(
+                    f"{EXACT_ONLY[name]} ({name}) doesn't apply to --preset fast, which chooses"
+                    " its own size, rate and patches; drop one of the two."
+                )
+
+    @property
+    def is_fast(self) -> bool:
+        return self.preset == "fast"
+
+    @property
+    def steps(self) -> int:
+        """The pairs of frames that a row covers."""
+        return FAST_STEPS if self.is_fast else self.length
 
     @property
     def columns(self) -> dict[str, slice]:

@@ -102,9 +102,9 @@ def test_the_classifier_is_a_one_against_rest_linear_svm(monkeypatch):
     vectors = (random.normal(size=(60, 80)) / 9).astype(np.float32)
     members = random.permutation(60)[:45]
     labels = ["abc"[member % 3] for member in members]
-    kernel = classifier.linear_kernel(vectors, threads=2)
+    kernel = classifier.linear_kernels(vectors, threads=2)
     duals = classifier.train(kernel, members, labels, ClassifierSettings(), threads=2)
     peer = OneVsRestClassifier(SVC(C=100, kernel="linear")).fit(vectors[members], labels)
     expected, trained = peer.decision_function(vectors), duals.classifier(vectors)
-    np.testing.assert_allclose([duals.scores(row) for row in kernel], expected, atol=5e-3)
+    np.testing.assert_allclose([duals.scores(kernel[:, n]) for n in range(60)], expected, atol=5e-3)
     np.testing.assert_allclose([trained.scores(vector) for vector in vectors], expected, atol=5e-3)

@@ -49,7 +49,7 @@ def test_a_codebook_is_no_model(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"header": {"version": 2}}, "later release"),
+        ({"header": {"version": 3}}, "later release"),
         ({"header": {"classes": ["a"]}}, "differ in number"),
         ({"header": {"trajectories": {"length": 10}}}, "PCA takes 30 values"),
         ({"HOG_gmm_means": None}, "lacks HOG_gmm_means"),

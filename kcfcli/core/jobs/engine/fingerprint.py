@@ -15,7 +15,7 @@ from kcfcli.core.video.names import numbered_images
 
 # Raise an algorithm's revision whenever its results change, also through a changed default.
 # What earlier releases made with it is then made again.
-REVISIONS = {"exact": 1, "tracker": 2, "detector": 1, "encoder": 1}
+REVISIONS = {"exact": 1, "fast": 1, "tracker": 2, "detector": 1, "encoder": 1}
 
 COARSEST_TIME = 2 * 10**9  # nanoseconds, in FAT and zip
 

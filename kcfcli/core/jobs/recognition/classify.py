@@ -41,10 +41,12 @@ def train_model(corpus: Corpus, dataset: Dataset, training: Training) -> Model:
     members = dataset.training_clips()
     [codebook] = _codebooks(corpus, [members], training)
     with _encoded(corpus, members, [codebook], training.layout) as (rows, [vectors]):
-        kernel = classifier.linear_kernel(vectors, corpus.cores)
-        duals = _train(kernel, rows, members, dataset, training, corpus.cores)
+        kernels = classifier.linear_kernels(vectors, codebook.parts, corpus.cores)
+        duals = _train(kernels, rows, members, dataset, training, corpus.cores)
         trained = duals.classifier(vectors)
     log.info("Trained on %d clips of %d classes.", len(rows), len(trained.classes))
+    if duals.directed:
+        log.info("Left and right are told apart for %s.", ", ".join(duals.directed))
     return Model(_stored(corpus, codebook), training.layout, trained)
 
 
@@ -68,12 +70,13 @@ def cross_validate(
     with _encoded(corpus, used, codebooks, training.layout) as (rows, vector_sets):
         for fold in folds:
             if vector_sets:  # with a given codebook, one kernel serves every fold
-                kernel = classifier.linear_kernel(vector_sets.pop(0), corpus.cores)
-            duals = _train(kernel, rows, fold.train, dataset, training, corpus.cores)
+                parts = codebooks[0].parts
+                kernels = classifier.linear_kernels(vector_sets.pop(0), parts, corpus.cores)
+            duals = _train(kernels, rows, fold.train, dataset, training, corpus.cores)
             predictions = [Prediction(corpus.clips[clip].name, {}) for clip in fold.test]
             for clip, prediction in zip(fold.test, predictions, strict=True):
                 if clip in rows:
-                    scores = duals.scores(kernel[rows[clip]]).tolist()
+                    scores = duals.scores(kernels[:, rows[clip]]).tolist()
                     prediction.scores.update(zip(duals.classes, scores, strict=True))
             results.append(predictions)
     return results
@@ -112,7 +115,7 @@ def _refuse_foreign_vectors(corpus: Corpus, stored: StoredCodebook, layout: Vect
 
 
 def _train(
-    kernel: np.ndarray,
+    kernels: np.ndarray,
     rows: dict[int, int],
     clips: list[int],
     dataset: Dataset,
@@ -127,7 +130,8 @@ def _train(
             raise KcfError(f"{cause}, and a classifier needs two classes.")
         log.warning("%s, so the classifier lacks that class.", cause)
     members = np.array([rows[clip] for clip in usable])
-    return classifier.train(kernel, members, labels, training.svm, threads)
+    groups = [dataset.groups[clip] or clip for clip in usable]
+    return classifier.train(kernels, members, labels, training.svm, threads, groups)
 
 
 @contextmanager

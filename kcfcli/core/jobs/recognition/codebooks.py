@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kcfcli.core.encoding.codebook import Codebook, fit_codebook
+from kcfcli.core.encoding.places import Placed, Placer
 from kcfcli.core.encoding.projection import fit_projection
 from kcfcli.core.encoding.sampling import EvenSample, Reservoir
 from kcfcli.core.encoding.settings import CodebookSettings, WindowSettings
@@ -45,7 +46,7 @@ def fit_codebooks(
     size = fitting.samples * len(everyone) // min(map(len, chosen))
     size += size // 4 * (len(chosen) > 1)  # the clips held out may be the long ones
     most = min(fitting.samples, max(SPARE * size // len(everyone), size // FEWEST_CLIPS, 1000))
-    work, sample = partial(_sample_rows, most, fitting.seed), EvenSample(size)
+    work, sample = partial(_sample_rows, most, fitting), EvenSample(size)
 
     def take(clips: list[int]) -> None:
         for number, rows in corpus.map(work, clips, "sampling", again=again):
@@ -106,9 +107,19 @@ def _fitting_in_cache(corpus: Corpus, read: list[int], unread: list[int]) -> lis
     return unread[:count]
 
 
-def _sample_rows(size: int, seed: int, reader: Reader) -> np.ndarray | None:
-    sample = Reservoir(size, (seed, reader.number))
-    reader.read(lambda rows: sample.add(_halved(rows)), several=True)
+def _sample_rows(size: int, fitting: CodebookSettings, reader: Reader) -> np.ndarray | None:
+    """A sample of a clip's rows, each followed by its place if the codebook is augmented."""
+    sample, placer = Reservoir(size, (fitting.seed, reader.number)), Placer()
+
+    def keep(placed: Placed | None) -> None:
+        if placed:
+            sample.add(np.hstack([_halved(part) for part in placed]))
+
+    if fitting.is_augmented:
+        reader.read(lambda rows: keep(placer.add(rows)), several=True)
+        keep(placer.flush())
+    else:
+        reader.read(lambda rows: sample.add(_halved(rows)), several=True)
     return sample.rows()
 
 

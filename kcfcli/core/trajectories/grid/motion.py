@@ -1,0 +1,127 @@
+"""The flow between small frames, with the camera's motion taken out.
+
+A rough flow at half the size gives the camera's motion. The later frame is warped back by it, since
+subtracting alone would leave false motion wherever there is no texture. What remains of the
+camera's motion in the flow to the warped frame is then fitted and subtracted.
+"""
+
+import numpy as np
+
+from kcfcli.core.lanes import padded
+from kcfcli.core.trajectories.camera import draw_mask, warp_back
+from kcfcli.core.trajectories.expansion import COEFFICIENTS, Expander
+from kcfcli.core.trajectories.flow import FlowSolver
+from kcfcli.core.trajectories.grid.camera import fit_affine, subtract
+from kcfcli.core.trajectories.pyramid import Levels, Pyramid, new_pyramid, view_level
+from kcfcli.core.trajectories.shrinking import Shrinker
+
+Shape = tuple[int, int]  # height, width
+
+LEVEL_STEP = 2
+SMALLEST_LEVEL = 16  # pixels along its shorter side
+REFINEMENTS = 1
+STILL_CAMERA = 0.1  # No frame is warped by less than this many pixels.
+
+
+class _Scale:
+    """The last two frames at one size, and the flow between them."""
+
+    def __init__(self, source: Shape, shape: Shape) -> None:
+        count = 1 + max(int(np.log2(min(shape) / SMALLEST_LEVEL)), 0)
+        scales = np.float32(LEVEL_STEP) ** np.arange(count, dtype=np.float32)
+        self.levels = Levels(scales, np.rint(np.array(shape) / scales[:, None]).astype(np.int64))
+        self.expander = Expander(self.levels)
+        self._shrinker = Shrinker(source, shape)
+        self._solver = FlowSolver(self.levels, LEVEL_STEP, REFINEMENTS)
+        self.previous, self.current = (padded(shape, np.uint8) for _ in range(2))
+        self._expansions = [new_pyramid(self.levels, COEFFICIENTS) for _ in range(2)]
+        self._flows = new_pyramid(self.levels, 2)
+        self.flow = view_level(self._flows, 0)
+        self._mask, self._is_masked = padded(shape, np.uint8), True
+
+    def add(self, grey: np.ndarray) -> None:
+        self.previous, self.current = self.current, self.previous
+        self._expansions.reverse()
+        self._shrinker.shrink(grey, self.current)
+        self.expander.expand(self.current, self._expansions[1])
+
+    def solve(self, target: Pyramid | None = None) -> None:
+        """Find the flow from the previous frame to the current one, or to another expansion."""
+        self._solver.solve(self._expansions[0], target or self._expansions[1], self._flows)
+
+    def camera_motion(self, people: np.ndarray | None, source: Shape) -> np.ndarray:
+        """Return the affine field (2, 3) that fits the flow outside boxes on the source."""
+        if people is not None:
+            people = (people + 0.5) * np.tile(np.divide(self._mask.shape, source)[::-1], 2) - 0.5
+        if people is not None or self._is_masked:
+            draw_mask(people, self._mask)
+            self._is_masked = people is not None
+        field = np.empty((2, 3), np.float32)
+        fit_affine(self.previous, self.flow, self._mask, field)
+        return field
+
+
+class SmallMotion:
+    """Follows frames of one size, in order. Not for two threads at once."""
+
+    def __init__(self, source: Shape, shape: Shape, stabilize: bool) -> None:
+        self._source, self._fine = source, _Scale(source, shape)
+        half = shape[0] // 2, shape[1] // 2
+        self._rough = _Scale(shape, half) if stabilize else None
+        self._warped = padded(shape, np.uint8)
+        self._warped_expansion = new_pyramid(self._fine.levels, COEFFICIENTS)
+        self._from_rough, self._to_source = (
+            _change_of_size(half, shape),
+            _change_of_size(shape, source),
+        )
+        self._corners = np.array([[0, shape[1]] * 2, [0, 0, shape[0], shape[0]], [1] * 4], float)
+
+    def add(self, grey: np.ndarray) -> None:
+        """Take the next frame, at the source's size."""
+        self._fine.add(grey)
+        if self._rough:
+            self._rough.add(self._fine.current)
+
+    def estimate(
+        self, people: np.ndarray | None, gain: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Work on the last two frames.
+
+        Returns:
+            The earlier small frame; its flow (2, height, width) times `gain`; and the camera's
+            motion (3, 3) in the source's pixels. The first two last until the next frame.
+        """
+        fine, rough, warp = self._fine, self._rough, _IDENTITY
+        if rough is None:
+            fine.solve()
+            subtract(fine.flow, np.zeros((2, 3), np.float32), gain)
+            return fine.previous, fine.flow, np.eye(3)
+        rough.solve()
+        camera = _as_map(rough.camera_motion(people, self._source), self._from_rough)
+        if np.abs(camera @ self._corners - self._corners).max() < STILL_CAMERA:
+            fine.solve()
+        else:
+            warp = camera
+            warp_back(fine.previous, fine.current, warp, self._warped)
+            fine.expander.expand(self._warped, self._warped_expansion)
+            fine.solve(self._warped_expansion)
+        rest = fine.camera_motion(people, self._source)
+        subtract(fine.flow, rest, gain)
+        there, back = self._to_source
+        return fine.previous, fine.flow, there @ warp @ (_IDENTITY + _EMBED @ rest) @ back
+
+
+_IDENTITY, _EMBED = np.eye(3), np.eye(3, 2)
+
+
+def _as_map(field: np.ndarray, change: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """The (3, 3) map that moves points by an affine field, at another size."""
+    there, back = change
+    return there @ (_IDENTITY + _EMBED @ field) @ back
+
+
+def _change_of_size(old: Shape, new: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """The (3, 3) map of pixel centres from one size of a frame to another, and its inverse."""
+    y, x = np.divide(new, old)
+    there = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+    return there, np.linalg.inv(there)
