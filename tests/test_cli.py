@@ -100,7 +100,7 @@ def test_a_library_adds_nothing_to_our_message(tmp_path):
     frame = write_images(tmp_path, small_scene(1), "{}.bmp") / "1.bmp"
     frame.write_bytes(frame.read_bytes()[:200])
     assert start("trajectories", tmp_path).communicate()[1].splitlines() == [
-        f"kcf: error: {frame} is not an image, or is damaged; give a JPEG or PNG file."
+        f"kcf: error: {frame} is not an image, or is damaged; give a JPEG, PNG or TIFF file."
     ]
 
 

@@ -86,7 +86,7 @@ def test_one_decode_feeds_boxes_rows_and_the_render(clip, tmp_path):
     )
     assert pickle.loads(pickle.dumps(job)).marks == job.marks
     outcome = run_job(job, lambda *progress: calls.append(progress))
-    assert outcome == ("ok", 24, sum(map(len, blocks)), "")
+    assert outcome[:4] == ("ok", 24, sum(map(len, blocks)), "")
     assert calls == [(done, 24) for done in range(1, 25)]
     assert (tmp_path / "b.csv").read_text() == run("track", clip, bbox(TRUTH[0])).stdout
     assert open_video(tmp_path / "r.mp4").count() == 24
