@@ -1,11 +1,21 @@
 """The arguments of Python callers, which may be NumPy numbers or of the wrong type."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, get_args, get_type_hints
 
-from kcfcli.core.errors import OptionError
+from kcfcli.core.errors import KcfError, OptionError
 
 Settings = TypeVar("Settings")
 _WANTED = {bool: "True or False", int: "a whole number", float: "a number", str: "a string"}
+_KEYWORDS = {
+    "-S": "start", "-E": "end", "-H": "people", "-L": "length", "-W": "pitch", "-N": "patch",
+    "-s": "cells", "-t": "time_cells", "-A": "levels", "-I": "reseed", "-C": "cost",
+    "-K": "gaussians", "--no-stabilize": "stabilize=False",
+}  # fmt: skip
+# A flag stands alone, which the dashes in a file's name don't. Its field may follow in brackets.
+_FLAG = re.compile(r"(?<![^\s(])(-[A-Za-z]|--[a-z][a-z-]+)(?: \(\w+\))?(?=[.,;)]*(?:\s|$))")
 
 
 def plain(name: str, value: Any, hint: Any) -> Any:
@@ -36,3 +46,23 @@ def plain_fields(settings: type, fields: dict[str, Any]) -> dict[str, Any]:
 def make(settings: type[Settings], **fields: Any) -> Settings:
     """Return an instance of a settings class, from a caller's arguments."""
     return settings(**plain_fields(settings, fields))
+
+
+def as_keywords(message: str) -> str:
+    """Return a message with each of the command line's flags as the keyword that Python takes."""
+
+    def keyword(found: re.Match[str]) -> str:
+        name = found[1][2:].replace("-", "_") if found[1].startswith("--") else None
+        return f"`{name}`" if (name := _KEYWORDS.get(found[1], name)) else found[0]
+
+    return _FLAG.sub(keyword, message)
+
+
+@contextmanager
+def naming_keywords() -> Iterator[None]:
+    """Reword errors for a Python caller. This also serves as a decorator."""
+    try:
+        yield
+    except KcfError as error:
+        error.args = (as_keywords(str(error)),)
+        raise

@@ -6,7 +6,10 @@ from pathlib import Path
 from kcfcli.core.jobs.engine.task import Outcome
 from kcfcli.core.jobs.engine.worker import START_SECONDS, Pulse
 from kcfcli.core.jobs.video_job import VideoJob, run_job
+from kcfcli.core.trajectories.memory import needed_bytes
+from kcfcli.core.trajectories.pyramid import plan_levels
 from kcfcli.core.video.opening import open_video
+from kcfcli.core.video.resizing import fitted_size
 
 # Counting frames, or reaching -S, may decode a whole video before the first sign of progress.
 SLOWEST_BYTES_A_SECOND = 500_000
@@ -17,5 +20,9 @@ def run_pooled(job: VideoJob, size: int, pulse: Pulse) -> Outcome:
     opening = START_SECONDS + size / SLOWEST_BYTES_A_SECOND
     pulse.allow(opening)
     source = open_video(job.video) if isinstance(job.video, Path) else job.video
-    pulse.allow(opening)
+    if pulse.is_rationed and job.trajectories:
+        side = job.sampling.max_side or max(source.size)
+        width, height = fitted_size(source.size, (side, side))
+        pulse.reserve(needed_bytes(plan_levels(height, width, job.trajectories), job.trajectories))
+        pulse.allow(opening)
     return run_job(replace(job, video=source, threads=pulse.cores), pulse.beat)

@@ -21,17 +21,21 @@ def spare_pairs(levels: Levels) -> int:
     return min(SPARE_PIXELS // int(levels.shapes[0].prod()), MOST_SPARE_PAIRS)
 
 
-def affordable_threads(levels: Levels, settings: TrajectorySettings) -> int:
-    """Return how many threads fit the budget, and refuse a job that is too large for one."""
+def needed_bytes(levels: Levels, settings: TrajectorySettings) -> int:
+    """Return the memory of an extraction on one thread."""
     pixels = int(levels.shapes.prod(axis=1).sum())
     tracks = pixels // settings.pitch**2
     needed = pixels * (WAITING_FRAME * settings.length + THREAD)
-    needed += tracks * (settings.length + 1) * TRACK_POINT
-    if needed > LIMIT:
+    return needed + tracks * (settings.length + 1) * TRACK_POINT
+
+
+def affordable_threads(levels: Levels, settings: TrajectorySettings) -> int:
+    """Return how many threads fit the budget, and refuse a job that is too large for one."""
+    if (needed := needed_bytes(levels, settings)) > LIMIT:
         height, width = levels.shapes[0]
         raise OptionError(
             f"{width}x{height} frames with -L {settings.length} and -W {settings.pitch} would take"
             f" {needed / GIGABYTE:.0f} GB and the limit is {LIMIT // GIGABYTE};"
             " lower -L, raise -W or give --max-side."
         )
-    return 1 + THREAD_BUDGET // (pixels * THREAD)
+    return 1 + THREAD_BUDGET // (int(levels.shapes.prod(axis=1).sum()) * THREAD)

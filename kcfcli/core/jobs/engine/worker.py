@@ -58,9 +58,9 @@ class Pulse(ctypes.Structure):
         self.grace = seconds
 
     def reserve(self, memory: float) -> None:
-        """Say how many bytes the task needs. If that is news, wait until the parent has room."""
+        """If `is_rationed`, say how many bytes the task needs, and wait until there is room."""
         is_news, self.memory = memory > self.memory, memory
-        if is_news and self.is_rationed:
+        if is_news:
             self.share = 0
             self.beat()
 
