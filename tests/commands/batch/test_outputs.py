@@ -181,7 +181,7 @@ def test_a_pipe_gets_each_videos_lines_once(unbroken):
     [("import sys; sys.stdin.read(); exit(4)", "status 4"), ("pass", "before it had read")],
 )
 def test_a_pipe_that_fails_fails_its_video(code, reason):
-    kcf("batch", "d/a/long.avi", "--pipe", f"{PYTHON} -c '{code}'", status=1)
+    kcf("batch", "d/a/long.avi", "--points", "--pipe", f"{PYTHON} -c '{code}'", status=1)
     assert reason in read_report()["a/long.avi"]["message"]
 
 

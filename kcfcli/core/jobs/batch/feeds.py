@@ -3,64 +3,48 @@
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
-
-import numpy as np
 
 from kcfcli.core.formats.features.kinds import INCOMPLETE
 from kcfcli.core.formats.features.writer import feature_writer
-from kcfcli.core.jobs.batch.pipe import Pipe
 from kcfcli.core.jobs.engine.worker import Pulse
 from kcfcli.core.jobs.outputs import Output, RowOutput, Setup, Sink
 
 
 @dataclass(frozen=True)
-class StreamOutput(Output):
-    """Feature lines on standard output, after the video's name if it has one."""
+class FeedOutput(Output):
+    """Feature lines into a stream that is yet to be opened, after the video's name if given."""
 
-    name: str | None
-    pulse: Pulse
-
-    @contextmanager
-    def open(self, setup: Setup) -> Iterator[Sink]:
-        stream, title = sys.stdout.buffer, b""
-        if self.name is not None:
-            line = "# " + self.name.replace("\n", "\\n").replace("\r", "\\r") + "\n"
-            title = line.encode(errors="surrogateescape")
-        try:
-            with feature_writer(stream, setup.extraction, title=title) as write:
-
-                def send(rows: np.ndarray) -> None:
-                    self.pulse.allow(math.inf)  # A slow reader, a pager say, is no hang.
-                    write(rows)
-                    stream.flush()
-                    self.pulse.beat()
-
-                with RowOutput(send).open(setup) as sink:
-                    yield sink
-                self.pulse.allow(math.inf)
-        except Exception:
-            stream.write(INCOMPLETE)
-            raise
-        finally:
-            stream.flush()
-
-
-@dataclass(frozen=True)
-class PipeOutput(Output):
-    """Feature lines into a new process of the --pipe command."""
-
-    pipe: Pipe
-    stem: str
+    stream: AbstractContextManager[Any]
+    name: str | None = None
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
-        stream: Any
+        line = self.name and "# " + self.name.replace("\n", "\\n").replace("\r", "\\r") + "\n"
+        title = (line or "").encode(errors="surrogateescape")
         with (
-            self.pipe.feeding(self.stem) as stream,
-            feature_writer(stream, setup.extraction) as write,
+            self.stream as stream,
+            feature_writer(stream, setup.extraction, title=title) as write,
             RowOutput(write).open(setup) as sink,
         ):
             yield sink
+
+
+@contextmanager
+def standard_output(pulse: Pulse) -> Iterator[Any]:
+    def write(data: bytes) -> None:
+        grace = pulse.grace
+        pulse.allow(math.inf)  # A slow reader, a pager say, is no hang.
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        pulse.beat()
+        pulse.allow(grace)
+
+    try:
+        yield SimpleNamespace(write=write)
+    except Exception:
+        write(INCOMPLETE)
+        raise

@@ -104,7 +104,9 @@ class Pipe:
                 yield stream
                 stream.close()
                 orders.write(warden.INPUT_IS_WHOLE)
-            except BrokenPipeError:
+            except (BrokenPipeError, KcfError) as error:  # The second, if it spoiled a file too.
+                if not isinstance(error.__cause__ or error, BrokenPipeError):
+                    raise
                 problem = "ended before it had read every line"
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(LINGER_SECONDS)

@@ -14,20 +14,14 @@ from kcfcli.core.formats.atomic import check_writable
 from kcfcli.core.formats.benchmarks import is_truth
 from kcfcli.core.formats.boxes import read_marks
 from kcfcli.core.formats.codebook import StoredCodebook
-from kcfcli.core.jobs.batch.feeds import PipeOutput, StreamOutput
+from kcfcli.core.jobs.batch.feeds import FeedOutput, standard_output
 from kcfcli.core.jobs.batch.settings import BatchSettings, file_digest
 from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.fingerprint import stamp
 from kcfcli.core.jobs.engine.names import HOMOGRAPHIES, PIPE, POINTS, RENDER, STALE, STREAM, VECTOR
 from kcfcli.core.jobs.engine.task import Outcome, Task
 from kcfcli.core.jobs.engine.worker import Pulse
-from kcfcli.core.jobs.outputs import (
-    BoxOutput,
-    FeatureOutput,
-    HomographyOutput,
-    Output,
-    PointOutput,
-)
+from kcfcli.core.jobs.outputs import BoxOutput, FeatureOutput, HomographyOutput, Output, PointOutput
 from kcfcli.core.jobs.pooled import run_pooled
 from kcfcli.core.jobs.render import RenderOutput
 from kcfcli.core.jobs.vectors import VectorOutput, load_encoding
@@ -105,9 +99,9 @@ def _output(settings: BatchSettings, video: Clip, output: str, pulse: Pulse) -> 
     stem = settings.stem(video)
     path = settings.draft(video) / (Path(stem).name + output)
     if output == STREAM:
-        return StreamOutput(video.name if settings.names else None, pulse)
+        return FeedOutput(standard_output(pulse), video.name if settings.names else None)
     if output == PIPE and settings.pipe:
-        return PipeOutput(settings.pipe, stem)
+        return FeedOutput(settings.pipe.feeding(stem))
     if output == VECTOR and settings.codebook:
         return VectorOutput(path, *_encoding(settings.codebook, settings.codebook_digest))
     if output == RENDER:

@@ -12,18 +12,9 @@ from typing import TYPE_CHECKING
 
 from kcfcli.core.errors import OptionError
 from kcfcli.core.formats.atomic import PARTIAL_GLOB
+from kcfcli.core.jobs.engine import names
 from kcfcli.core.jobs.engine.discovery import Clip, absolute
 from kcfcli.core.jobs.engine.fingerprint import digest
-from kcfcli.core.jobs.engine.names import (
-    BOXES_CSV,
-    BOXES_TEXT,
-    FEATURES,
-    HOMOGRAPHIES,
-    PIPE,
-    POINTS,
-    STREAM,
-    VECTOR,
-)
 from kcfcli.core.jobs.recipe import Recipe, read_header
 from kcfcli.core.jobs.settings import BOX_FORMATS, Detection, Sampling, Span
 from kcfcli.core.tracking.settings import TrackerSettings
@@ -93,12 +84,12 @@ class BatchSettings:
     @cached_property
     def boxes(self) -> str:
         """The suffix of a file of tracked boxes."""
-        return BOXES_CSV if self.box_format == "csv" else BOXES_TEXT
+        return names.BOXES_CSV if self.box_format == "csv" else names.BOXES_TEXT
 
     @cached_property
     def features(self) -> str:
         """The suffix of a feature file."""
-        return FEATURES + (self.feature_format or "txt")
+        return names.FEATURES + (self.feature_format or "txt")
 
     @cached_property
     def extracted(self) -> list[str]:
@@ -106,11 +97,11 @@ class BatchSettings:
         taken = self.stream or self.pipe or (self.codebook and not self.feature_format)
         wanted = {
             self.features: not taken and self.only != "boxes",
-            VECTOR: self.codebook,
-            PIPE: self.pipe,
-            STREAM: self.stream,
-            POINTS: self.points,
-            HOMOGRAPHIES: self.homographies,
+            names.VECTOR: self.codebook,
+            names.PIPE: self.pipe,
+            names.STREAM: self.stream,
+            names.POINTS: self.points,
+            names.HOMOGRAPHIES: self.homographies,
         }
         return [output for output, is_wanted in wanted.items() if is_wanted]
 

@@ -4,7 +4,7 @@ Each run has files of its own in `.kcf/`, so shards never wait for one another.
 
 - RUN.claims lists the outputs that it is going to make, and is on the disk before any of them.
   It keeps other runs off those videos, and tells what may have been replaced without a record.
-- RUN.lock is locked for as long as the run lives, and RUN.ended marks that it has finished.
+- RUN.lock is locked for as long as the run lives, and is removed when it ends.
 - RUN.jsonl gets a line for each `Record`. A video's latest counts; a cut line is passed over.
 """
 # ruff: noqa: PTH118
@@ -13,7 +13,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -62,7 +62,6 @@ class Journal:
         self._run = os.urandom(8).hex()
         self._file: BinaryIO | None = None
         self._claimed_at = 0
-        self._doubted: set[str] = set()
         self.refresh()
         for run in self._runs(".claims"):
             self._doubt_claims(run)
@@ -91,12 +90,16 @@ class Journal:
             raise KcfError(
                 f"Can't write to {self.folder.parent}: {error.strerror}; name another --output."
             ) from error
-        with ExitStack() as stack:
-            stack.callback(self._end)
-            stack.enter_context(_locked(self._path(self._run, ".lock")))
-            with _locked(self.folder / "lock"):
-                self._claim(claims)
-            yield
+        try:
+            with _locked(self._path(self._run, ".lock")):
+                with _locked(self.folder / "lock"):
+                    self._claim(claims)
+                yield
+        finally:
+            if self._file is not None:
+                with suppress(OSError, KcfError):  # `add` has already failed for the same reason.
+                    self._file.close()
+            self._remove(self._run, ".lock")
 
     def add(self, name: str, record: Record, *, is_final: bool = True) -> None:
         """Store a video's state. It is out of this process by the time that this returns.
@@ -132,7 +135,7 @@ class Journal:
         return record
 
     def ended_runs(self) -> set[str]:
-        return self._runs(".ended")
+        return self._runs(".jsonl") - self._runs(".lock")
 
     def prune(self) -> None:
         """Remove the files of ended runs whose records have all been replaced."""
@@ -161,47 +164,28 @@ class Journal:
         for run in dead:
             for name in self._doubt_claims(run):
                 self.add(name, self.records[name], is_final=False)
-        self._sync()
-        for run in dead:
+            for path in (self._path(run, ".jsonl"), self._path(self._run, ".jsonl")):
+                _sync(path)  # The claims may go only once the records can't be lost.
             self._remove(run, ".claims", ".lock")
         if claims:
             with atomic_write(path := self._path(self._run, ".claims")) as file:
                 file.write(json.dumps(claims).encode())
-                file.flush()
-                os.fsync(file.fileno())
+            _sync(path)
             self._claimed_at = stamp(str(path))[1]  # by the clock that dates the outputs
 
     def _doubt_claims(self, run: str) -> list[str]:
         """Doubt what a run claimed and has no record of. Return the videos that it touched."""
         claims, since = self._claims(run)
-        touched = []
-        for name, outputs in claims.items():
-            if self._origins.get(name, ())[1:] != (run, True):
-                record, doubted = (
-                    self.records.get(name, NO_RECORD),
-                    self.doubt(name, outputs, since),
-                )
-                if doubted is not record or name in self._doubted:
-                    self.records[name] = doubted
-                    self._doubted.add(name)
-                    touched.append(name)
-        return touched
+        unfinished = (name for name in claims if self._origins.get(name, ())[1:] != (run, True))
+        records = {name: self.doubt(name, claims[name], since) for name in unfinished}
+        touched = {name: each for name, each in records.items() if None in each.products.values()}
+        self.records |= touched
+        return list(touched)
 
     def _claims(self, run: str) -> tuple[dict[str, list[str]], int]:
         with suppress(OSError, ValueError), self._path(run, ".claims").open("rb") as file:
             return json.load(file), os.fstat(file.fileno()).st_mtime_ns
         return {}, 0
-
-    def _sync(self) -> None:
-        if self._file is not None:
-            os.fsync(self._file.fileno())
-
-    def _end(self) -> None:
-        self._remove(self._run, ".lock")
-        if self._file is not None:
-            with suppress(OSError, KcfError), self._file:  # `add` has failed for the same reason.
-                self._sync()
-                self._path(self._run, ".ended").touch()
 
     def _path(self, run: str, suffix: str) -> Path:
         return self.folder / (run + suffix)
@@ -228,6 +212,11 @@ class Journal:
                 }
                 self.records[name] = Record(source, row and Outcome(*row), made)
                 self._origins[name] = (moment, run, is_final)
+
+
+def _sync(path: Path) -> None:
+    with suppress(OSError), path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def _upgraded(name: str, moment: int, source: str, video: Any, row: Any, products: Any) -> Any:

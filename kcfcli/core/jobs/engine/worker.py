@@ -17,6 +17,7 @@ from kcfcli.core.jobs.engine.task import Outcome, Task
 
 START_SECONDS = 60  # for a new worker and its imports, on a busy machine or a slow disk
 PAUSE_SECONDS = 0.02
+NOTABLE_BYTES = 250e6  # A task that needs less is too brief to be worth asking the parent.
 
 _COMPILER_LOG = "kcfcli.core.kernel_cache"
 
@@ -59,7 +60,7 @@ class Pulse(ctypes.Structure):
 
     def reserve(self, memory: float) -> None:
         """If `is_rationed`, say how many bytes the task needs, and wait until there is room."""
-        is_news, self.memory = memory > self.memory, memory
+        is_news, self.memory = memory > max(self.memory, NOTABLE_BYTES), memory
         if is_news:
             self.share = 0
             self.beat()
