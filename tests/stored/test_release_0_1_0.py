@@ -11,6 +11,8 @@ That release made the folder 0.1.0 from generated clips, in /srv, where OPTIONS 
     kcf batch clips BATCH
     kcf batch clips/rise --codebook model.npz -o out-model
 
+Numbers are compared on that release's own rows, since a faster extractor's differ a little.
+
 Never make these files again. A release that changes a format adds a folder of its own.
 """
 
@@ -35,6 +37,7 @@ LAYOUT = ("--pyramid", "1x1x1,1x1x2", "--descriptors", "hof,mbh")
 BATCH = ("-o", "out", "--codebook", "codebook.npz", "--feature-format", "npy", "--homographies")
 CLIP_TIME = 1_700_000_000_123_456_789  # which git doesn't keep
 CLIP = "clips/slide/0.mp4"
+ROWS = f"out/{CLIP}.features.npy"
 CLIPS = ["clips/rise/0.mp4", "clips/rise/1.mp4", CLIP, "clips/slide/1.mp4"]
 
 
@@ -63,9 +66,9 @@ def extractions(tmp_path, monkeypatch):
     return videos
 
 
-def assert_same_scores(*arguments):
+def predicted(*arguments):
     run("classify", "predict", "model.npz", "clips", "-j", 1, "-o", "new.csv", *arguments)
-    pd.testing.assert_frame_equal(pd.read_csv("new.csv"), pd.read_csv("scores.csv"), atol=1e-3)
+    return pd.read_csv("new.csv")
 
 
 @pytest.mark.parametrize("name", ["codebook.npz", "per-frame.npz", "model.npz"])
@@ -84,7 +87,7 @@ def test_every_array_and_setting_is_read(name):
 
 
 def test_a_codebook_gives_the_same_vector_and_knows_its_old_ones():
-    run("encode", CLIP, "--codebook", "codebook.npz", "-o", "new.npy")
+    run("encode", ROWS, "--codebook", "codebook.npz", "-o", "new.npy")
     np.testing.assert_allclose(np.load("new.npy"), np.load("vector.npy"), atol=1e-3)
     assert read_origin(Path("new.npy")) == read_origin(Path("vector.npy")) is not None
     result = run("classify", "train", "out/clips", "--codebook", "codebook.npz", "-j1", "-om.npz")
@@ -92,20 +95,22 @@ def test_a_codebook_gives_the_same_vector_and_knows_its_old_ones():
 
 
 def test_a_per_frame_codebook_gives_the_same_rows():
-    run("encode", CLIP, "--codebook", "per-frame.npz", "--per-frame", "-o", "new.npy")
+    run("encode", ROWS, "--codebook", "per-frame.npz", "--per-frame", "--frames=14", "-onew.npy")
     np.testing.assert_allclose(np.load("new.npy"), np.load("frames.npy"), atol=1e-3)
 
 
-def test_a_model_gives_the_same_scores():
-    assert_same_scores()
+def test_a_model_gives_the_videos_the_same_labels():
+    assert list(predicted().label) == list(pd.read_csv("scores.csv").label)
 
 
-def test_the_cache_is_used_but_for_a_damaged_entry(extractions):
-    assert_same_scores("--cache", "cache")
+def test_the_cache_gives_the_same_scores_and_only_a_damaged_entry_is_made_again(extractions):
+    pd.testing.assert_frame_equal(
+        predicted("--cache", "cache"), pd.read_csv("scores.csv"), atol=1e-3
+    )
     assert extractions == []
     entry = min(Path("cache").glob("*.npy"))
     entry.write_bytes(entry.read_bytes()[:-1000] + bytes(1000))
-    assert_same_scores("--cache", "cache")
+    predicted("--cache", "cache")
     assert len(extractions) == 1
 
 
@@ -132,6 +137,6 @@ def test_vectors_that_ignored_their_models_layout_are_made_again():
 
 def test_a_new_revision_of_the_extractor_outdates_all(monkeypatch, extractions):
     monkeypatch.setitem(fingerprint.REVISIONS, "exact", 2)
-    assert_same_scores("--cache", "cache")
+    predicted("--cache", "cache")
     assert len(extractions) == len(CLIPS)
     assert to_do("clips", *BATCH) == CLIPS

@@ -20,7 +20,7 @@ def run_pooled(job: VideoJob, size: int, pulse: Pulse) -> Outcome:
     opening = START_SECONDS + size / SLOWEST_BYTES_A_SECOND
     pulse.allow(opening)
     source = open_video(job.video) if isinstance(job.video, Path) else job.video
-    if pulse.is_rationed and job.trajectories:
+    if pulse.is_rationed and job.trajectories and not job.trajectories.is_fast:
         side = job.sampling.max_side or max(source.size)
         width, height = fitted_size(source.size, (side, side))
         pulse.reserve(needed_bytes(plan_levels(height, width, job.trajectories), job.trajectories))
