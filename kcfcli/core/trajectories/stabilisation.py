@@ -77,7 +77,7 @@ def _stabilise(
     scratch: _Scratch,
     out: Pyramid,
 ) -> None:
-    is_still, coarsest = still_camera.is_still(homography, current.shape), len(out.layout) - 1
+    is_still, coarsest = still_camera.applies(homography, current.shape), len(out.layout) - 1
     if is_still:
         still_camera.measure_warp(previous, current, warped, scratch.excess)
         clear(scratch.tiles[coarsest % 2])

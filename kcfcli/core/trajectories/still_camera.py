@@ -31,6 +31,7 @@ from kcfcli.core.trajectories.tiles import TILE_HEIGHT, TILE_WIDTH, is_marked, m
 
 # These limits keep the output about as close to the whole second flow's as other RANSAC samples do.
 STILL_CAMERA = 0.4  # The most that the homography may move a corner of the frame, in pixels.
+MIN_SIDE = 100  # In smaller frames nearly every patch touches the border, and little is saved.
 WARP_SHARE = 0.35  # Of the change between frames, the most that the warp may add to a tile,
 WARP_ALLOWANCE = 0.05  # and the mean change in grey levels that it may add besides.
 BORDER_SPEED = 0.4  # In pixels of a level, as are the next three.
@@ -58,7 +59,10 @@ def _shift(camera: Camera, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def is_still(homography: np.ndarray, shape: tuple[int, int]) -> bool:
+def applies(homography: np.ndarray, shape: tuple[int, int]) -> bool:
+    """Whether the short cut suits a pair of frames of this shape."""
+    if min(shape) < MIN_SIDE:
+        return False
     corner = lane_index()
     x, y = to_float((corner & 1) * shape[1]), to_float((corner >> 1 & 1) * shape[0])
     shift_x, shift_y = _shift(camera_motion(homography, 1.0), x, y)

@@ -143,7 +143,7 @@ def test_a_still_camera_gets_nearly_the_second_flow(left, noise, jitter, region)
     assert errors.any(), "every tile was computed again"
 
 
-@pytest.mark.parametrize(("height", "width", "patch"), [*SIZES[1:3], (103, 145, 32)])
+@pytest.mark.parametrize(("height", "width", "patch"), [(100, 127, 8), (103, 145, 32)])
 def test_the_stabilised_flow_does_not_depend_on_what_came_before(height, width, patch):
     stabilise, flows = stabiliser_for(plan(height, width, patch)[0]), []
     for _ in range(2):
