@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,7 +11,7 @@ from kcfcli.core.encoding.em import fit_mirrored_mixture, fit_mixture
 from kcfcli.core.encoding.mirror import fit_mirrored_projection, mirror_matrix
 from kcfcli.core.encoding.mixture import Mixture
 from kcfcli.core.encoding.places import PLACE_PARITY, PLACES
-from kcfcli.core.encoding.projection import Projection, fit_projection
+from kcfcli.core.encoding.projection import Projection, fit_projection, lane_padded
 from kcfcli.core.encoding.settings import (
     SAMPLES_PER_GAUSSIAN,
     WHOLE,
@@ -50,6 +51,12 @@ class Vocabulary:
                 raise ValueError("a mirrored mixture has an odd number of Gaussians")
         if outputs != size:
             raise ValueError(f"a PCA gives {outputs} values and its mixture takes {size}")
+
+    @cached_property
+    def folding_tables(self) -> tuple[np.ndarray, np.ndarray]:
+        """1 / deviation (K, D) and the parity (D,), filled up to whole lanes with zeros."""
+        assert self.parity is not None
+        return lane_padded(1 / np.sqrt(self.mixture.variances)), lane_padded(self.parity)
 
 
 @dataclass(frozen=True)

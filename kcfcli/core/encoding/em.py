@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from kcfcli.core.encoding.mixture import Mixture
+from kcfcli.core.encoding.mixture import FAINT, NEGLIGIBLE, Mixture
 from kcfcli.core.encoding.projection import lane_padded
 from kcfcli.core.encoding.statistics import Statistics, moments
 
@@ -68,7 +68,7 @@ def em_step(
 
     With a `parity`, each component learns from its mirror image's points too.
     """
-    statistics = Statistics(mixture)
+    statistics = Statistics(mixture, least=NEGLIGIBLE if parity is None else FAINT)
     statistics.add(points)
     mass, first, second = moments(statistics.sums[0].astype(np.float64), mixture)
     half = len(mass) // 2

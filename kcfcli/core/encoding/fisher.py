@@ -6,19 +6,15 @@ For N points with posteriors q and z = (x - mean_k) / deviation_k, a descriptor'
 
 with the signed square root taken of each value, and the whole scaled to unit length.
 
-An augmented codebook joins each row's place to its descriptors, and its Gaussians come in mirrored
-pairs. For each pair, let g be [u_k, v_k] of the clip and g′ that of the clip's mirror image. The
-even half of the vector holds g + g′, which is blind to left and right, and the odd half g - g′.
-After the square root each pair's values are scaled to unit length, so that a repeated pattern
-counts once (Arandjelović and Zisserman's intra-normalisation), and then each descriptor's are.
+An augmented codebook joins each row's place to its descriptors (see `places`), and its vectors are
+normalised otherwise (see `folding`).
 """
-
-import math
 
 import numpy as np
 
-from kcfcli.core.encoding.codebook import Codebook, Vocabulary
-from kcfcli.core.encoding.mixture import NEGLIGIBLE, Mixture
+from kcfcli.core.encoding.codebook import Codebook
+from kcfcli.core.encoding.folding import even_and_odd
+from kcfcli.core.encoding.mixture import FAINT, NEGLIGIBLE, Mixture
 from kcfcli.core.encoding.places import PLACES, Placer
 from kcfcli.core.encoding.settings import WHOLE, Grid, VectorSettings
 from kcfcli.core.encoding.statistics import Statistics, moments
@@ -26,7 +22,6 @@ from kcfcli.core.trajectories.settings import HEADER
 
 POSITION = slice(HEADER.index("x_pos"), HEADER.index("t_pos") + 1)
 BLOCK_ROWS = 512  # projected at a time, so that they stay in the cache
-FAINT = 1e-3  # a pair of Gaussians with less than about this share of one row is scaled up less
 
 Sums = dict[str, np.ndarray]  # each descriptor's statistics, which add up over rows
 
@@ -60,8 +55,9 @@ class FisherEncoder:
         return fisher_vector(self._codebook, self._sums(), self._layout.pyramid)
 
     def _new_statistics(self) -> dict[str, Statistics]:
+        least = FAINT if self._codebook.is_augmented else NEGLIGIBLE
         return {
-            name: Statistics(self._codebook.vocabularies[name].mixture, self._layout.cells)
+            name: Statistics(self._codebook.vocabularies[name].mixture, self._layout.cells, least)
             for name in self._layout.descriptors
         }
 
@@ -91,8 +87,7 @@ def fisher_vector(codebook: Codebook, sums: Sums, pyramid: tuple[Grid, ...] = WH
     """
     pairs = [(each, codebook.vocabularies[name]) for name, each in sums.items()]
     if codebook.is_augmented:
-        twins = _mirrored_cells(pyramid)
-        parts = [_even_and_odd(each, vocabulary, twins) for each, vocabulary in pairs]
+        parts = [even_and_odd(each, vocabulary, pyramid) for each, vocabulary in pairs]
     else:
         parts = [_improved(each, vocabulary.mixture) for each, vocabulary in pairs]
     return np.concatenate(parts, axis=-1).ravel()
@@ -100,6 +95,8 @@ def fisher_vector(codebook: Codebook, sums: Sums, pyramid: tuple[Grid, ...] = WH
 
 def pyramid_cells(positions: np.ndarray, pyramid: tuple[Grid, ...]) -> np.ndarray:
     """(n, grids) the cell in each grid of (n, 3) x, y, t from 0 to 1: x runs fastest, then y."""
+    if pyramid == WHOLE:
+        return np.zeros((len(positions), 1), np.intp)
     cells, first = np.empty((len(positions), len(pyramid)), np.intp), 0
     for level, (across, down, spans) in enumerate(pyramid):
         sides = np.array([across, down, spans])
@@ -119,28 +116,3 @@ def _improved(sums: np.ndarray, mixture: Mixture) -> np.ndarray:
     size = np.abs(gradient)
     size /= np.maximum(size.sum(axis=1, keepdims=True), 1e-30)
     return np.copysign(np.sqrt(size), gradient).astype(np.float32, copy=False)
-
-
-def _mirrored_cells(pyramid: tuple[Grid, ...]) -> np.ndarray:
-    """(cells,) the cell that a left-right mirror puts in each one's place."""
-    twins: list[int] = []
-    for grid in pyramid:
-        cells = len(twins) + np.arange(math.prod(grid)).reshape(-1, grid[0])
-        twins += cells[:, ::-1].ravel().tolist()
-    return np.array(twins)
-
-
-def _even_and_odd(sums: np.ndarray, vocabulary: Vocabulary, twins: np.ndarray) -> np.ndarray:
-    """(2, cells, K D). The weights are left out, since scaling each component cancels them."""
-    mixture, half = vocabulary.mixture, len(vocabulary.mixture.weights) // 2
-    mass, first, second = moments(sums, mixture)
-    u = first / np.sqrt(mixture.variances)
-    v = (second / mixture.variances - mass) * 0.5**0.5
-    u[:, half:] *= vocabulary.parity
-    gradient = np.concatenate([u, v], axis=2, dtype=np.float32)
-    own, mirrored = gradient[:, :half], gradient[twins, half:]
-    both = np.stack([own + mirrored, own - mirrored])
-    size = np.abs(both)
-    size /= size.sum(axis=3, keepdims=True) + FAINT * size.shape[3]
-    size /= np.maximum(size.sum(axis=(2, 3), keepdims=True), 1e-30)
-    return np.copysign(np.sqrt(size), both).reshape(2, len(sums), -1)

@@ -9,6 +9,7 @@ from kcfcli.core.encoding.projection import lane_padded
 from kcfcli.core.lanes import LANES
 
 NEGLIGIBLE = 1e-6  # As in VLFeat, smaller weights and posteriors count as zero.
+FAINT = 1e-3  # The augmented encoding drops smaller posteriors, which saves much of its time.
 NEVER = -1e30  # the log-density of an unused component
 
 

@@ -20,6 +20,7 @@ PLACES = 4
 PLACE_PARITY = (-1, 1, -1, 1)  # what a left-right mirror multiplies them by
 MEMORY = 15  # frames
 SLACK = 0.02
+BATCH = 256  # rows. Fewer would spend their time in calls, and more in faulting fresh pages in.
 X_POS = HEADER.index("x_pos")
 MASS, SUMS, SQUARES, FRAME = 0, 1, 3, 5  # in a placer's state
 
@@ -27,7 +28,7 @@ Placed = tuple[np.ndarray, np.ndarray]  # rows, and their (n, PLACES) places
 
 
 class Placer:
-    """Gives rows back with their places, as soon as their frame is complete.
+    """Gives rows back with their places, which are known once their frame is complete.
 
     Rows come in frame order. How they are split among calls changes nothing. A frameNum lower than
     the one before starts a new clip.
@@ -35,27 +36,30 @@ class Placer:
 
     def __init__(self) -> None:
         self._held: list[np.ndarray] = []
+        self._count = 0
         self._state = np.zeros(FRAME + 1)
 
     def add(self, rows: np.ndarray) -> Placed | None:
-        """Take some rows, and return those of the frames before the last."""
-        if not len(rows):
+        """Take some rows. Once BATCH are held, return those of the frames before the last."""
+        if len(rows):
+            self._held.append(np.array(rows, np.float32, order="C"))
+            self._count += len(rows)
+        if self._count < BATCH or self._held[0][0, 0] == self._held[-1][-1, 0]:
             return None
-        others = np.flatnonzero(rows[:, 0] != rows[-1, 0])
-        last_frame = others[-1] + 1 if len(others) else 0
-        if last_frame:
-            self._held.append(rows[:last_frame])
-        is_same_frame = self._held and self._held[-1][-1, 0] == rows[-1, 0]
-        placed = None if is_same_frame else self.flush()
-        self._held.append(rows[last_frame:].copy())
-        return placed
+        rows = self._taken()
+        last_frame = np.flatnonzero(rows[:, 0] != rows[-1, 0])[-1] + 1
+        self._held, self._count = [rows[last_frame:]], len(rows) - last_frame
+        return self._placed(rows[:last_frame])
 
     def flush(self) -> Placed | None:
-        """Return the rows still held, taking their frame as complete."""
-        if not self._held:
-            return None
-        rows = np.concatenate(self._held) if len(self._held) > 1 else self._held[0]
-        rows, self._held = np.require(rows, np.float32, ["C", "W"]), []
+        """Return the rows still held, taking the last frame as complete."""
+        return self._placed(self._taken()) if self._held else None
+
+    def _taken(self) -> np.ndarray:
+        held, self._held, self._count = self._held, [], 0
+        return np.concatenate(held) if len(held) > 1 else held[0]
+
+    def _placed(self, rows: np.ndarray) -> Placed:
         places = np.empty((len(rows), PLACES), np.float32)
         _place(rows, self._state, places)
         return rows, places

@@ -16,8 +16,8 @@ MAX_WINDOW = 250
 MAX_FRAMES = 2**24  # float32 counts no further
 SAMPLES_PER_GAUSSIAN = 2  # the fewest that give a variance
 ENCODINGS = ("plain", "augmented")
-# The fast preset has fewer and coarser rows, which a smaller codebook serves better.
-FAST_FITTING = {"gaussians": 128, "samples": 48_000}
+# The fast preset has fewer and coarser rows, which a smaller codebook serves as well.
+FAST_FITTING = {"gaussians": 64, "samples": 32_000}
 
 Grid = tuple[int, int, int]
 WHOLE: tuple[Grid, ...] = ((1, 1, 1),)

@@ -38,13 +38,16 @@ class Statistics:
 
     The result depends on the order of the points, but not on how they are split among calls.
 
+    Args:
+        least: The smallest posterior that counts.
+
     Attributes:
         count: The points added.
         log_likelihood: Their sum of log-densities.
     """
 
-    def __init__(self, mixture: Mixture, cells: int = 1) -> None:
-        self.mixture = mixture
+    def __init__(self, mixture: Mixture, cells: int = 1, least: float = NEGLIGIBLE) -> None:
+        self.mixture, self._least = mixture, least
         self.count, self.log_likelihood = 0, 0.0
         peaks, _, means = mixture.tables
         self._densities = aligned_zeros((TILE, len(peaks)))
@@ -60,7 +63,12 @@ class Statistics:
         while len(points):
             size = min(len(points), CARRY - self.count % CARRY)
             self.log_likelihood += math.log(2) * _accumulate(
-                points[:size], cells[:size], *self.mixture.tables, self._densities, self._recent
+                points[:size],
+                cells[:size],
+                *self.mixture.tables,
+                self._least,
+                self._densities,
+                self._recent,
             )
             points, cells = points[size:], cells[size:]
             self.count += size
@@ -135,14 +143,19 @@ def _add_point(point: np.ndarray, posterior: float, mean: np.ndarray, sums: np.n
 
 @inline
 def _add_to_likely(
-    point: np.ndarray, ratios: np.ndarray, ratio_sum: float, means: np.ndarray, sums: np.ndarray
+    point: np.ndarray,
+    ratios: np.ndarray,
+    ratio_sum: float,
+    least: float,
+    means: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """Add a point to the sums of each component whose posterior isn't negligible."""
-    scale, least = np.float32(1) / ratio_sum, NEGLIGIBLE * ratio_sum
+    scale, least_ratio = np.float32(1) / ratio_sum, least * ratio_sum
     for first in range(0, len(ratios), 64):
         likely = 0
         for k in range(first, min(first + 64, len(ratios)), LANES):
-            likely |= mask_bits(load(ratios, k) >= least) << (k - first)
+            likely |= mask_bits(load(ratios, k) >= least_ratio) << (k - first)
         while likely:
             index = np.uint64(first + lowest_bit(likely))
             likely &= likely - 1
@@ -157,6 +170,7 @@ def _accumulate(
     peaks: np.ndarray,
     lines: np.ndarray,
     means: np.ndarray,
+    least: float,
     densities: np.ndarray,
     sums: np.ndarray,
 ) -> float:
@@ -174,5 +188,5 @@ def _accumulate(
             likelihood += top + math.log2(ratio_sum)
             for level in range(cells.shape[1]):
                 cell = cells[start + r, level]
-                _add_to_likely(points[start + r], densities[r], ratio_sum, means, sums[cell])
+                _add_to_likely(points[start + r], densities[r], ratio_sum, least, means, sums[cell])
     return likelihood

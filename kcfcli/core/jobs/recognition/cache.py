@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from isal.isal_zlib import crc32
 
+from kcfcli.core.formats.halves import LARGEST, narrow, widen
 from kcfcli.core.formats.npy import NpyWriter
 from kcfcli.core.jobs.engine import format1
 from kcfcli.core.jobs.engine.discovery import Clip
@@ -107,7 +108,7 @@ class Cache:
             nonlocal table, checksum
             records = np.empty(len(rows), self._row)
             records["header"] = rows[:, : len(HEADER)]
-            records["descriptors"] = rows[:, len(HEADER) :]
+            narrow(np.ascontiguousarray(rows), _as_halves(records), rows.shape[1] - len(HEADER))
             writer, table = table, None
             if writer and (writer.count + len(rows)) * self._row.itemsize <= room:
                 with suppress(OSError):
@@ -136,8 +137,19 @@ class Cache:
 
 def _is_plausible(rows: np.ndarray) -> bool:
     """A crash leaves zeros, and a row's scale is never that."""
-    return bool(np.isfinite(rows).all() and (rows[:, HEADER.index("scale")] > 0).all())
+    is_finite = (abs(rows[:, len(HEADER) :]) <= LARGEST).all()  # as float16
+    return bool(
+        np.isfinite(rows).all() and is_finite and (rows[:, HEADER.index("scale")] > 0).all()
+    )
 
 
 def _unpack(records: np.ndarray) -> np.ndarray:
-    return np.hstack([records["header"], records["descriptors"]], dtype=np.float32)
+    count = records["descriptors"].shape[1]
+    rows = np.empty((len(records), len(HEADER) + count), np.float32)
+    rows[:, : len(HEADER)] = records["header"]
+    widen(_as_halves(records), rows, count)
+    return rows
+
+
+def _as_halves(records: np.ndarray) -> np.ndarray:
+    return records.view(np.uint16).reshape(len(records), records.itemsize // 2)

@@ -15,13 +15,13 @@ from kcfcli.core.encoding.sampling import EvenSample, Reservoir
 from kcfcli.core.encoding.settings import CodebookSettings, WindowSettings
 from kcfcli.core.encoding.windows import WindowEncoder, WindowReduction
 from kcfcli.core.errors import KcfError
+from kcfcli.core.formats.halves import halved
 from kcfcli.core.jobs.recognition.reading import Corpus, Reader
 from kcfcli.core.trajectories.settings import DESCRIPTORS
 
 SPARE = 4  # times its even share that a clip may give, to make up for clips with few rows
 FEWEST_CLIPS = 32  # sampled however small the cache
 CACHE_SHARE = 0.8  # leaves room for clips longer than the first
-HALF_MAX = float(np.finfo(np.float16).max)
 
 log = logging.getLogger(__name__)
 
@@ -113,13 +113,13 @@ def _sample_rows(size: int, fitting: CodebookSettings, reader: Reader) -> np.nda
 
     def keep(placed: Placed | None) -> None:
         if placed:
-            sample.add(np.hstack([_halved(part) for part in placed]))
+            sample.add(np.hstack([halved(part) for part in placed]))
 
     if fitting.is_augmented:
         reader.read(lambda rows: keep(placer.add(rows)), several=True)
         keep(placer.flush())
     else:
-        reader.read(lambda rows: sample.add(_halved(rows)), several=True)
+        reader.read(lambda rows: sample.add(halved(rows)), several=True)
     return sample.rows()
 
 
@@ -130,13 +130,9 @@ def _sample_windows(
 
     def keep(vector: np.ndarray | None) -> None:
         if vector is not None:
-            sample.add(_halved(vector[None]))
+            sample.add(halved(vector[None]))
 
     encoder = WindowEncoder(codebook, frames, keep)
     reader.read(encoder.add)
     encoder.finish()
     return sample.rows()
-
-
-def _halved(rows: np.ndarray) -> np.ndarray:
-    return rows.clip(-HALF_MAX, HALF_MAX).astype(np.float16)

@@ -2,6 +2,7 @@
 
 A patch is 2 × 2 square blocks of cells, over three cells of time. Its histograms are laid out and
 normalised as a trajectory's are. Its path is its mean flow, step after step, around its centre.
+Patches start at every other cell, as on a chessboard: all of them would recognise no better.
 """
 
 import math
@@ -58,7 +59,7 @@ class PatchDescriber:
                 (size, top, left)
                 for size in range(1, BLOCKS + 1)
                 for top in range(rows - 2 * size + 1)
-                for left in range(columns - 2 * size + 1)
+                for left in range((top + size) % 2, columns - 2 * size + 1, 2)
             ]
         )
         self._speeds = np.empty(len(self._patches), np.float32)
