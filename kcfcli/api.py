@@ -23,9 +23,8 @@ from kcfcli.core.jobs.outputs import Output, Setup, Sink
 from kcfcli.core.jobs.settings import MAX_THREADS, Detection, Sampling, Span, position
 from kcfcli.core.jobs.video_job import Outcome, VideoJob, VideoRun
 from kcfcli.core.threads import usable_cores
-from kcfcli.core.tracking.box import Box, Result
+from kcfcli.core.tracking.box import Box, Mark, Result
 from kcfcli.core.tracking.settings import TrackerSettings
-from kcfcli.core.tracking.targets import Mark
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.video.arrays import Arrays
 from kcfcli.core.video.source import Picture, Source
@@ -58,7 +57,7 @@ def track(
             or a DataFrame with its columns.
         start, end: The first and last frames used, counting from 0, or times such as "1:30".
         threads: All cores by default.
-        options: Fields of `TrackerSettings`, such as method="classic".
+        options: Fields of `TrackerSettings`, such as online=True or backward=True.
 
     Returns:
         A row a frame for each target: frame, time, id, x, y, w, h, score, status and, if the boxes
@@ -127,6 +126,8 @@ def trajectories(
 
 
 class _BoxRows(Output):
+    needs_pixels = False
+
     def __init__(self) -> None:
         self.rows: list[tuple[object, ...]] = []
 

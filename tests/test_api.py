@@ -28,7 +28,7 @@ def test_track_gives_the_commands_table(clip):
 def test_track_takes_frames_and_boxes_in_several_forms(clip, tmp_path):
     other = (5, 5, 30, 30)
     (tmp_path / "boxes.csv").write_text("x,y,w,h\n{},{},{},{}\n5,5,30,30\n".format(*BOX))
-    expected = kcfcli.track(clip, [BOX, other], end=4)
+    expected = kcfcli.track(clip, [BOX, other], end=4, online=True)
     assert expected["id"].tolist() == [1, 2] * 5
     for boxes in (np.array([BOX, other]), {"a": BOX, "b": other}, tmp_path / "boxes.csv"):
         table = kcfcli.track(iter(SCENE), boxes, end=4)

@@ -153,6 +153,20 @@ span_options = gathered(
 tracker_options = gathered(
     "tracker",
     tracking.TrackerSettings,
+    field_option(
+        tracking.TrackerSettings,
+        "online",
+        "--online",
+        is_flag=True,
+        help="Decide each frame as it comes, and never revise it.",
+    ),
+    field_option(
+        tracking.TrackerSettings,
+        "backward",
+        "--backward",
+        is_flag=True,
+        help="Follow each target back from its first box too.",
+    ),
     _tracker_field("method", click.Choice(tracking.METHODS), "classic is the published KCF."),
     _tracker_field("features", click.Choice(tracking.FEATURES), "Classic: what the filter sees."),
     _tracker_field(

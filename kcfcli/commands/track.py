@@ -20,7 +20,7 @@ from kcfcli.core.tracking.settings import TrackerSettings
 
 if TYPE_CHECKING:
     from kcfcli.core.jobs.still import Match
-    from kcfcli.core.tracking.targets import Mark
+    from kcfcli.core.tracking.box import Mark
     from kcfcli.core.video.source import Source
 
 log = logging.getLogger(__name__)
@@ -80,14 +80,15 @@ def command(
         raise click.UsageError("A camera has no earlier frames for --start-image or -S --select.")
 
     from kcfcli.core.jobs.interactive import live_view
-    from kcfcli.core.jobs.outputs import BoxOutput, Output
+    from kcfcli.core.jobs.outputs import BoxOutput, Output, ReviewOutput
     from kcfcli.core.jobs.render import RenderOutput
     from kcfcli.core.jobs.video_job import VideoJob, VideoRun
     from kcfcli.core.video.camera import Camera
     from kcfcli.core.video.opening import open_video
 
     check_files(video, [output, render], [bbox_file, start_image])
-    outputs: list[Output] = [BoxOutput(output, box_format, live=camera is not None)]
+    summary = ReviewOutput()
+    outputs: list[Output] = [BoxOutput(output, box_format, live=camera is not None), summary]
     if render:
         outputs.append(RenderOutput(render))
     with ExitStack() as stack:
@@ -100,11 +101,14 @@ def command(
             first = min(mark.frame for mark in marks)
         else:
             marks = _given_marks(bbox, bbox_file, video, first, match)
-        span = replace(span, start=first)
+        if not tracker.backward:
+            span = replace(span, start=first)
         job = VideoJob(source, tuple(outputs), span, marks, tracker, threads=threads)
         steer = stack.enter_context(live_view(source, marks, box_format != "otb")) if show else None
         progress = stack.enter_context(frame_progress(to_stdout=output is None))
         outcome = VideoRun(job, progress, steer).finish()
+    for id, review in summary.reviews.items():
+        log.info("target %s: %s.", id, review)
     finish(source, outcome)
 
 

@@ -57,7 +57,7 @@ def test_a_box_file_starts_late_and_corrects(clip, tmp_path):
     assert "ends before frame 99, where id c" in result.stderr
     table = box_table((tmp_path / "out.csv").read_text())
     assert table.groupby("id")["frame"].min().to_dict() == {"a": 5, "b": 10}
-    assert_follows(table.query("id == 'a' or frame < 15"), FIRST)
+    assert_follows(table.query("id == 'a' or frame == 10"), FIRST)
     assert_follows(table.query("id == 'b' and frame >= 15"), SECOND)
     assert "before -S 8" in refusal(
         "track", clip, "--bbox-file", tmp_path / "boxes.csv", "-S8", status=2

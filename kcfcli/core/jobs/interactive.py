@@ -12,7 +12,7 @@ import numpy as np
 from kcfcli.core.errors import KcfError
 from kcfcli.core.jobs.settings import Frames
 from kcfcli.core.jobs.video_job import Steer, no_such_frame
-from kcfcli.core.tracking.targets import Mark
+from kcfcli.core.tracking.box import Mark
 from kcfcli.core.video.camera import Camera
 from kcfcli.core.video.source import DEFAULT_RATE, Picture, Source
 

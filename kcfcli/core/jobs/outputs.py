@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from kcfcli.core.formats.numbers import open_numbers
 from kcfcli.core.formats.people import people_line
 from kcfcli.core.jobs.sampling import Sampler
 from kcfcli.core.tracking.box import Result
+from kcfcli.core.tracking.review import Review
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.video.source import Picture, Source
 
@@ -63,6 +65,8 @@ class Sink(NamedTuple):
 class Output(ABC):
     """Something to do with a video's results."""
 
+    needs_pixels: ClassVar[bool] = True  # or only the pictures' numbers and times
+
     @abstractmethod
     def open(self, setup: Setup) -> AbstractContextManager[Sink]:
         """Give the sink, and finish the output if the block ends without an error."""
@@ -75,6 +79,7 @@ class BoxOutput(Output):
     path: Path | None
     format: str = "csv"
     live: bool = False
+    needs_pixels = False
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
@@ -93,6 +98,23 @@ class BoxOutput(Output):
                     stream.flush()
 
             yield Sink(on_frame=write)
+
+
+class ReviewOutput(Output):
+    """Notes what is worth checking in each target's track."""
+
+    needs_pixels = False
+
+    def __init__(self) -> None:
+        self.reviews: defaultdict[str, Review] = defaultdict(Review)
+
+    @contextmanager
+    def open(self, setup: Setup) -> Iterator[Sink]:
+        def note(picture: Picture, results: dict[str, Result]) -> None:
+            for id, result in results.items():
+                self.reviews[id].add(picture.number, result)
+
+        yield Sink(on_frame=note)
 
 
 @dataclass(frozen=True)

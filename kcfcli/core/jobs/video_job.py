@@ -1,11 +1,10 @@
-"""One video from source to outputs. A single decode feeds both tracking and trajectories."""
+"""One video from source to outputs."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,23 +14,23 @@ from kcfcli.core.jobs.engine.task import Outcome, Status
 from kcfcli.core.jobs.outputs import Output, Setup, Sink
 from kcfcli.core.jobs.people import PeopleFinder
 from kcfcli.core.jobs.sampling import Sampler
-from kcfcli.core.jobs.settings import AT_START, Detection, Frames, Sampling, Span, Threads
-from kcfcli.core.tracking import tracker
-from kcfcli.core.tracking.box import Result, check_placement
+from kcfcli.core.jobs.settings import Detection, Sampling, Span, Threads
+from kcfcli.core.tracking.box import Mark, Result
 from kcfcli.core.tracking.settings import TrackerSettings
-from kcfcli.core.tracking.targets import Mark, Targets
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.video.ahead import read_ahead
 from kcfcli.core.video.opening import open_video
 from kcfcli.core.video.source import Picture, Source
 
 if TYPE_CHECKING:
+    from kcfcli.core.jobs.tracking import Tracked, Tracking
+    from kcfcli.core.tracking.targets import Targets
     from kcfcli.core.trajectories.extractor import Step
 
 # Called once a frame with the frames done and, if it is known, their total.
 Progress = Callable[[int, int | None], None]
 # Called once a frame before the outputs. It may place targets, and returns False to stop.
-Steer = Callable[[Picture, dict[str, Result], Targets], bool]
+Steer = Callable[[Picture, dict[str, Result], "Targets"], bool]
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,8 @@ def run_job(job: VideoJob, progress: Progress | None = None) -> Outcome:
 def warm_up(job: VideoJob) -> None:
     """Compile the kernels that a job needs, or load them, ahead of a timed run."""
     if job.marks:
+        from kcfcli.core.tracking import tracker
+
         tracker.warm_up(job.tracker)
     if job.trajectories:
         from kcfcli.core.formats.features import writer
@@ -103,8 +104,17 @@ class VideoRun:
         self._source = source = (
             job.video if isinstance(job.video, Source) else open_video(job.video)
         )
-        self._span = span = job.span.in_frames(source)
-        self._targets = Targets(_usable_marks(job, span, source), job.tracker)
+        span = job.span.in_frames(source)
+        self._tracking: Tracking | None = None
+        self._marks: list[Mark] = []
+        if job.marks or steer:
+            from kcfcli.core.jobs import tracking
+
+            self._tracking = tracking.Tracking(job.marks, job.tracker, source, span, bool(steer))
+            self._marks = sorted(self._tracking.marks, key=lambda mark: mark.frame)
+            if job.tracker.backward and self._marks[0].frame == span.start and not job.trajectories:
+                span = replace(span, start=0)  # -S then says where the box is, and nothing more.
+        self._span = span
         count = (source.count if job.trajectories else source.expected_count)(span.end)
         self._setup = Setup(
             source,
@@ -121,7 +131,7 @@ class VideoRun:
 
             self._extraction = Extraction(self._setup, span.start, job.people, job.inside)
         self._frames = self._rows = self._trajectories = 0
-        self._was_stopped = False
+        self._last_frame, self._was_stopped = -1, False
 
     def __iter__(self) -> Iterator[Step]:
         interrupt = None
@@ -164,7 +174,8 @@ class VideoRun:
                 " in the shape of {}x{}".format(*source.size, *source.shown_size)
             )
         end = self._span.end
-        late = [mark for mark in self._targets.unused if end is None or mark.frame <= end]
+        late = [mark for mark in self._marks if mark.frame > self._last_frame]
+        late = [mark for mark in late if end is None or mark.frame <= end]
         if late and not self._was_stopped:
             notes.append(f"it ends before frame {late[0].frame}, where id {late[0].id} has a box")
         trajectories = self._trajectories if self._extraction else None
@@ -190,35 +201,44 @@ class VideoRun:
         threads = job.threads() if callable(job.threads) else job.threads
         if threads > 1 and (job.is_fast or not self._extraction) and not source.is_live:
             pictures = read_ahead(pictures)
-        found = self._finder.find(pictures, job.threads) if self._finder else self._track(pictures)
+        targets = self._tracking.targets if self._tracking else None
         with closing(pictures):
-            for picture, results in found:
-                if self._steer and not self._steer(picture, results, self._targets):
+            for picture, results in self._results(pictures):
+                if self._steer and targets and not self._steer(picture, results, targets):
                     self._was_stopped = True
                 for receive in receivers:
                     receive(picture, results)
                 self._frames += 1
                 self._rows += len(results)
-                if self._progress:
-                    self._progress(self._frames, self._setup.frame_count)
+                self._last_frame = picture.number
+                self._report(self._frames)
                 yield picture
                 if self._was_stopped:
                     return
 
-    def _track(self, pictures: Iterable[Picture]) -> Iterator[tuple[Picture, dict[str, Result]]]:
-        first_mark = min((mark.frame for mark in self._job.marks), default=math.inf)
-        for picture in pictures:
-            if picture.number >= first_mark or self._steer:
-                yield picture, self._targets.update(picture.number, picture.bgr)
-            else:
-                yield picture, {}
+    def _results(self, pictures: Iterator[Picture]) -> Tracked:
+        job, tracking = self._job, self._tracking
+        if self._finder:
+            return self._finder.find(pictures, job.threads)
+        if tracking is None:
+            return ((picture, {}) for picture in pictures)
+        is_seen = (
+            tracking.targets or self._extraction or any(each.needs_pixels for each in job.outputs)
+        )
+        return tracking.results(
+            pictures if is_seen else None, self._span, job.threads, self._report
+        )
+
+    def _report(self, frames: int) -> None:
+        if self._progress:
+            self._progress(frames, self._setup.frame_count)
 
     def _check_something_was_done(self) -> None:
         """Too few frames are an empty result for trajectories, but a failure for the rest."""
         if self._was_stopped:
             return
         if self._job.marks and not self._rows:
-            raise no_such_frame(self._source, self._targets.unused[0].frame)
+            raise no_such_frame(self._source, self._marks[0].frame)
         if not self._frames and not self._extraction:
             raise no_such_frame(self._source, self._span.start)
 
@@ -230,27 +250,3 @@ def no_such_frame(source: Source, number: int) -> KcfError:
     when = "" if times is None else f", at {times[-1]:.2f}s"
     last = "" if count is None else f" (its last is {count - 1}{when})"
     return KcfError(f"{source} ends before frame {number}{last}; start at an earlier frame.")
-
-
-def _usable_marks(job: VideoJob, span: Frames, source: Source) -> list[Mark]:
-    """Return the marks from -S on, refusing now what would fail or go missing later."""
-    start, end = span.start, span.end
-    marks = [mark._replace(frame=start) if mark.frame == AT_START else mark for mark in job.marks]
-    marks = [mark for mark in marks if mark.frame >= start]
-    kept = {mark.id for mark in marks}
-    for mark in job.marks:
-        if mark.id not in kept:
-            raise OptionError(
-                f"{source.name}: id {mark.id} has its box at frame {mark.frame}, before -S {start};"
-                " lower -S or give a box from that frame on."
-            )
-    if marks and end is not None and (first := min(mark.frame for mark in marks)) > end:
-        raise OptionError(f"{source.name}: its first box is at frame {first}; raise -E {end}.")
-    for mark in marks:
-        try:
-            if max(mark.box) <= 1 and min(mark.box.w, mark.box.h) < 1:
-                raise OptionError(f"The box {mark.box} is under a pixel; give pixels, not shares.")
-            check_placement(mark.box, source.size[1], source.size[0])
-        except OptionError as error:
-            raise OptionError(f"{source.name}, frame {mark.frame}: {error}") from None
-    return marks

@@ -47,10 +47,17 @@ class Box(NamedTuple):
 
     def overlap(self, other: "Box") -> float:
         """Return the intersection over the union."""
+        shared = self._shared(other)
+        return shared / (self.w * self.h + other.w * other.h - shared)
+
+    def share_in(self, other: "Box") -> float:
+        """Return the share of this box's area that lies within another."""
+        return self._shared(other) / (self.w * self.h)
+
+    def _shared(self, other: "Box") -> float:
         w = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
         h = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
-        shared = max(w, 0) * max(h, 0)
-        return shared / (self.w * self.h + other.w * other.h - shared)
+        return w * h if w > 0 and h > 0 else 0.0
 
 
 class Mark(NamedTuple):

@@ -25,6 +25,7 @@ PALETTE = np.array(
     ],
     np.float32,
 )  # fmt: skip
+MUTED = 30  # Half of the range of redness or blueness lies within this, at medium brightness.
 CUBE_ROOT_BIAS = 709_921_077  # Two thirds of a float's exponent bias, tuned for the mantissa.
 
 
@@ -52,6 +53,19 @@ def lab(blue: Lanes, green: Lanes, red: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     y = _compress(0.212671 * r + 0.715160 * g + 0.072169 * b)
     z = _compress(0.017758 * r + 0.109477 * g + 0.872765 * b)
     return 2.55 * (116 * y - 16), 500 * (x - y), 200 * (y - z)
+
+
+@inline
+def opponents(blue: Lanes, green: Lanes, red: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Return brightness, redness and blueness, from 0 to under 1. Muted colours are spread most."""
+    light = (blue + red + 2 * green) * 0.25
+    knee = (light + 64) * (MUTED / 192)  # Shade weakens a colour.
+    redness, blueness = red - green, blue - 0.5 * (red + green)
+    return (
+        light * (1 / 256),
+        0.5 + 0.5 * redness / (abs(redness) + knee),
+        0.5 + 0.5 * blueness / (abs(blueness) + knee),
+    )
 
 
 @inline

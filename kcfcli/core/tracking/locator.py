@@ -1,20 +1,24 @@
-"""Find the target within one window, by the correlation filter and the colour histograms."""
+"""Find the target within one window, by the correlation filter, its colours and the foreground."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from kcfcli.core.compiled import kernel
+from kcfcli.core.lanes import LANES, load, maximum, store
+from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.delay import Delay
 from kcfcli.core.tracking.descriptor import CHANNELS, Descriptor, centre
 from kcfcli.core.tracking.fhog import CELL
 from kcfcli.core.tracking.fourier import Transform, correlate, energy, lags, product
 from kcfcli.core.tracking.histograms import Histograms
-from kcfcli.core.tracking.patches import Pixels, Window, as_planes, planes
+from kcfcli.core.tracking.patches import Window, as_planes, planes
 from kcfcli.core.tracking.peaks import find_peak
 from kcfcli.core.tracking.pose import Pose, clamp
 from kcfcli.core.tracking.regression import Regression
+from kcfcli.core.tracking.scene import Scene
 
 GRID = 30  # cells across the window; with FHOG's ring, two loads
 MIDDLE = GRID // 2
@@ -24,10 +28,13 @@ SMALLEST_WINDOW = 56  # frame pixels
 WINDOW_TAPER = 0.65  # power of the Hann window; a small filter needs little of it
 CHROMA = 0.9  # the weight of hue among the channels
 
+# The share of a cell's features that is dropped if it is background, another target's, or has
+# none of the target's colours.
+BACKGROUND_MUTING, COVER_MUTING, COLOUR_MUTING = 0.6, 0.6, 0.4
+
 COLOUR_WEIGHT = 0.45  # of the likelihood within the box, in choosing a place
 CONTRAST_WEIGHT = 1.0  # of its excess over that of the surroundings, in a place's strength
-COLOUR_RATE = 0.05
-NEARNESS, NEAR_SIGMA = 0.6, 9  # the share of merit that distance takes away; its scale in cells
+SURPRISE_WEIGHT = 0.2  # the power of the motion's bell, in choosing a place
 MOST_PEAKS = 4
 
 FIRST_STEPS, STEPS = 25, 2  # of conjugate gradients
@@ -35,31 +42,33 @@ REFIT_EVERY = 4  # samples
 
 
 class Sighting(NamedTuple):
-    """A place, and how strongly the filter and the colours there speak for the target."""
+    """A place, the filter's response there, and that plus the contrast in colour."""
 
     x: float
     y: float
+    response: float
     strength: float
 
 
 class Locator:
     """The target's look against its surroundings. The target always fills the same cells."""
 
-    def __init__(self, pixels: Pixels, pose: Pose) -> None:
+    def __init__(
+        self, scene: Scene, pose: Pose, others: Sequence[Box], histograms: Histograms
+    ) -> None:
         self._size = height, width = _cells(pose.h, pose.w), _cells(pose.w, pose.h)
-        self.histograms = Histograms(height, width)
+        self._histograms = histograms
         self._filter = Regression(CHANNELS, GRID, height, width)
         self._describe = Descriptor(GRID, GRID, CHROMA)
         self._tapered = Transform((GRID, GRID), taper=WINDOW_TAPER)
         self._plain = Transform((GRID, GRID))
         self._spectra, self._likelihood = self._plain.spectra(CHANNELS), planes(GRID, GRID)
+        self._layers = planes(2, GRID, GRID)
         self._inner, self._outer = BoxMeans(height, width), BoxMeans(2 * height, 2 * width)
-        bell = np.exp(-0.5 * (lags(GRID) / NEAR_SIGMA) ** 2, dtype=np.float32)
-        self._near = 1 - NEARNESS + NEARNESS * np.outer(bell, bell)
+        self._lags = (lags(GRID) ** 2).astype(np.float32)
         self._whole = np.outer(*(abs(lags(GRID)) <= (GRID - side) / 2 for side in self._size))
         self._samples, self._delay, self._product = 0, Delay(self._spectra), self._plain.spectra()
-        self._look(pixels, pose, self._tapered)
-        self.histograms.learn(self._describe.patch, MIDDLE, MIDDLE, 1.0)
+        self._look(scene, pose, others, self._tapered)
         self._filter.add(self._spectra, 1.0)
         self._filter.refit(FIRST_STEPS)
 
@@ -68,13 +77,20 @@ class Locator:
         height, width = self._size
         return pose.w * (GRID / width - 1), pose.h * (GRID / height - 1)
 
-    def find(self, pixels: Pixels, pose: Pose) -> Iterator[Sighting]:
-        """Yield the few best places around a pose, in order, nearer ones being preferred."""
-        return self._search(pixels, pose, self._tapered, self._near)
+    def find(
+        self, scene: Scene, pose: Pose, others: Sequence[Box], spread: float
+    ) -> Iterator[Sighting]:
+        """Yield the few best places in order, preferring those within `spread` pixels of a pose."""
+        self._look(scene, pose, others, self._tapered)
+        down, across = (
+            self._lags * (CELL * step / spread / 2) ** 2 for step in self._window[3:1:-1]
+        )
+        return self._peaks((1 + down[:, None] + across) ** -SURPRISE_WEIGHT)
 
-    def scan(self, pixels: Pixels, pose: Pose) -> Iterator[Sighting]:
+    def scan(self, scene: Scene, pose: Pose, others: Sequence[Box]) -> Iterator[Sighting]:
         """As `find`, with all places within `reach` being equally likely."""
-        return self._search(pixels, pose, self._plain, self._whole)
+        self._look(scene, pose, others, self._plain)
+        return self._peaks(self._whole)
 
     def stillness(self, pose: Pose) -> float:
         """Return the cosine between the last window, around a pose, and that of some frames ago."""
@@ -85,7 +101,7 @@ class Locator:
         lengths = math.sqrt(energy(now, weights) * energy(earlier, weights))
         return float((self._product[0, 0] * weights).sum()) / (lengths + 1e-6)
 
-    def learn(self, pose: Pose, rate: float, trust: float) -> None:
+    def learn(self, pose: Pose, rate: float) -> None:
         """Learn from the window of the last `find`, in which the target is at a pose."""
         x, y = self._cells_to(pose)
         self._tapered.shift(self._spectra, -y, -x)
@@ -94,28 +110,29 @@ class Locator:
         self._samples += 1
         if self._samples % REFIT_EVERY == 0:
             self._filter.refit(STEPS)
-        self.histograms.learn(self._describe.patch, MIDDLE + y, MIDDLE + x, trust * COLOUR_RATE)
 
     def _cells_to(self, pose: Pose) -> tuple[float, float]:
         x, y = self._window.offset(pose.x, pose.y)
         return x / CELL - 0.5, y / CELL - 0.5
 
-    def _look(self, pixels: Pixels, pose: Pose, transform: Transform) -> None:
+    def _look(self, scene: Scene, pose: Pose, others: Sequence[Box], transform: Transform) -> None:
         """Describe the window that has a pose in the middle of its cell at position 0."""
         height, width = self._size
         window = Window(pose.x, pose.y, pose.w / width / CELL, pose.h / height / CELL, pose.angle)
-        self._window = Window(*window.point(-CELL / 2, -CELL / 2), *window[2:])
-        features = self._describe(pixels, [self._window])
+        self._window = window = Window(*window.point(-CELL / 2, -CELL / 2), *window[2:])
+        features = self._describe(scene.pixels, [window])
         centre(features, GRID)
+        self._histograms.by_cell(self._describe.patch, self._likelihood)
+        cells = Window(window.x, window.y, window.step_x * CELL, window.step_y * CELL, window.angle)
+        scene.layers(cells, others, GRID, self._layers)
+        _mute(
+            self._layers, BACKGROUND_MUTING, COVER_MUTING, COLOUR_MUTING, self._likelihood, features
+        )
         transform.forward(features, self._spectra)
 
-    def _search(
-        self, pixels: Pixels, pose: Pose, transform: Transform, prior: np.ndarray
-    ) -> Iterator[Sighting]:
-        self._look(pixels, pose, transform)
+    def _peaks(self, prior: np.ndarray) -> Iterator[Sighting]:
         response = self._filter.respond(self._spectra)
-        likelihood = self.histograms.by_cell(self._describe.patch, self._likelihood)
-        inside, around = self._inner(likelihood), self._outer(likelihood)
+        inside, around = self._inner(self._likelihood), self._outer(self._likelihood)
         merit = (response + COLOUR_WEIGHT * inside) * prior
         down, across = (math.ceil(side / 2) for side in self._size)
         for _ in range(MOST_PEAKS):
@@ -123,9 +140,32 @@ class Locator:
             cell = row, column = tuple(min(round(i) + MIDDLE, GRID - 1) for i in (peak.y, peak.x))
             contrast = inside.item(cell) - around.item(cell)
             x, y = self._window.point((peak.x + 0.5) * CELL, (peak.y + 0.5) * CELL)
-            yield Sighting(x, y, response.item(cell) + CONTRAST_WEIGHT * contrast)
+            yield Sighting(
+                x, y, response.item(cell), response.item(cell) + CONTRAST_WEIGHT * contrast
+            )
             top, left = max(row - down, 0), max(column - across, 0)
             merit[top : row + down + 1, left : column + across + 1] = 0
+
+
+@kernel
+def _mute(
+    layers: np.ndarray,
+    background: float,
+    cover: float,
+    colour: float,
+    likelihood: np.ndarray,
+    features: np.ndarray,
+) -> None:
+    """Weaken the likelihood and the features of the cells that can't be the target's."""
+    for y in range(GRID):
+        for x in range(0, GRID, LANES):
+            gain = (1 - background * maximum(-load(layers, 0, y, x), 0)) * (
+                1 - cover * load(layers, 1, y, x)
+            )
+            store(likelihood, y, x, load(likelihood, y, x) * gain)
+            gain *= 1 - colour * maximum(1 - 2 * load(likelihood, y, x), 0)
+            for channel in range(len(features)):
+                store(features, channel, y, x, load(features, channel, y, x) * gain)
 
 
 def _cells(side: float, other_side: float) -> float:

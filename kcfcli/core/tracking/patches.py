@@ -5,7 +5,7 @@ A patch is laid out so that sixteen lanes hold the same pixel of sixteen cells i
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from kcfcli.core.lanes import (
     whole_lanes,
 )
 from kcfcli.core.lanes.native import WIDTH, lane_index, load, splat
+from kcfcli.core.tracking.box import Box
 
 WORD = 4  # bytes that a gather reads
 
@@ -118,6 +119,44 @@ class Sampler:
             self.patch,
         )
         return self.patch
+
+
+class Thumbnail:
+    """Shrinks whole frames to about `most` square pixels.
+
+    Attributes:
+        shape: Its rows and columns.
+        step: The frame pixels that one of its own spans.
+        origin: The frame position of its top left corner.
+        patch: The last frame given.
+    """
+
+    def __init__(self, pixels: Pixels, most: int) -> None:
+        width, height = pixels.width, pixels.height
+        self.step = step = max(math.sqrt(width * height / most), 1.0)
+        self.shape = rows, columns = max(round(height / step), 8), max(round(width / step), 8)
+        self.origin = (width - columns * step) / 2, (height - rows * step) / 2
+        self._window = Window(width / 2, height / 2, step, step)
+        self._sampler = Sampler(rows, columns, 1)
+        self.patch = self._sampler.patch
+
+    def __call__(self, pixels: Pixels) -> np.ndarray:
+        """Fill and return the patch."""
+        return self._sampler(pixels, [self._window])
+
+    def region(self, box: Box) -> tuple[slice, slice]:
+        """Return the rows and columns that a box touches."""
+        x, y = (box.x - self.origin[0]) / self.step, (box.y - self.origin[1]) / self.step
+        return (
+            slice(max(int(y), 0), max(int(y + box.h / self.step) + 1, 0)),
+            slice(max(int(x), 0), max(int(x + box.w / self.step) + 1, 0)),
+        )
+
+    def mask(self, boxes: Iterable[Box], out: np.ndarray) -> None:
+        """Fill a plane with 0 under the boxes, and 1 elsewhere."""
+        out.fill(1)
+        for box in boxes:
+            out[self.region(box)] = 0
 
 
 @inline

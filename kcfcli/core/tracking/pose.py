@@ -36,6 +36,16 @@ class Pose:
         box = _clipped(box, frame_width, frame_height)
         return cls(*box.centre, box.w, box.h, frame_width, frame_height)
 
+    @property
+    def point(self) -> complex:
+        """The centre, as x + iy."""
+        return complex(self.x, self.y)
+
+    @property
+    def size(self) -> float:
+        """The geometric mean of the two sides."""
+        return math.sqrt(self.w * self.h)
+
     def at(self, x: float, y: float) -> "Pose":
         """Return a copy that is moved to a point."""
         pose = Pose(x, y, self.w, self.h, self.frame_width, self.frame_height, self.angle)
@@ -52,7 +62,7 @@ class Pose:
 
     def sizes_to(self, x: float, y: float) -> float:
         """Return the distance to a point, in geometric means of the two sides."""
-        return math.hypot(x - self.x, y - self.y) / math.sqrt(self.w * self.h)
+        return math.hypot(x - self.x, y - self.y) / self.size
 
     def grow(self, factor: float) -> float:
         """Scale the size, though not to nothing or past the frame, and return the factor used."""
@@ -70,12 +80,24 @@ class Pose:
         if shrunk >= SMALLEST_SIDE and grown <= max(self.frame_width, self.frame_height):
             self.w, self.h = w, h
 
-    def box(self) -> Box:
-        """Return the upright box around the target's ellipse, clipped to the frame."""
+    def pull(self, box: Box, share: float) -> None:
+        """Go a share of the way to the centre and the sides of an upright box."""
+        own, (x, y) = self.bounds(), box.centre
+        self.move(self.x + share * (x - self.x), self.y + share * (y - self.y))
+        wider, taller = share * math.log(box.w / own.w), share * math.log(box.h / own.h)
+        self.grow(math.exp((wider + taller) / 2))
+        # An upright box tells nothing of a diagonal pose's sides.
+        self.stretch(math.exp((wider - taller) / 2 * math.cos(2 * self.angle)))
+
+    def bounds(self) -> Box:
+        """Return the upright box around the target's ellipse."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         w, h = math.hypot(cos * self.w, sin * self.h), math.hypot(sin * self.w, cos * self.h)
-        box = Box.around(self.x, self.y, w, h)
-        return _clipped(box, self.frame_width, self.frame_height)
+        return Box.around(self.x, self.y, w, h)
+
+    def box(self) -> Box:
+        """Return the part of the bounds that is in the frame."""
+        return _clipped(self.bounds(), self.frame_width, self.frame_height)
 
 
 def _clipped(box: Box, width: int, height: int) -> Box:

@@ -16,21 +16,21 @@ class Rivals:
 
     def __init__(self) -> None:
         self._seen: deque[Sighting] = deque(maxlen=MOST_RIVALS)
-        self._strongest = 0.0
+        self.strongest = 0.0
 
     def add(self, sighting: Sighting, pose: Pose) -> None:
         """Note a look-alike, in place of any earlier note of it."""
         self.forget(pose.at(sighting.x, sighting.y))
         self._seen.append(sighting)
-        self._strongest = max(self._strongest, sighting.strength)
+        self.strongest = max(self.strongest, sighting.strength)
 
     def are_outdone_by(self, sighting: Sighting) -> bool:
         """Say whether a sighting is too strong for any rival, wherever those may have gone."""
-        return sighting.strength > OUTDONE_BY * self._strongest
+        return sighting.strength > OUTDONE_BY * self.strongest
 
     def fade(self) -> None:
         """Think a little less of past rivals, which may have left."""
-        self._strongest *= FADING
+        self.strongest *= FADING
 
     def forget(self, pose: Pose) -> None:
         """Drop the notes at a pose. Once the target has been there, they could be the target."""

@@ -14,6 +14,7 @@ PUBLISHED = {
     "hog": {"learning_rate": 0.012, "kernel_sigma": 0.6, "label_sigma": 0.125},
     "hog+lab": {"learning_rate": 0.005, "kernel_sigma": 0.4, "label_sigma": 0.1},
 }
+SHARED = ("method", "online", "backward")
 CHOICES = {"method": METHODS, "features": FEATURES, "scale_mode": SCALE_MODES}
 RANGES = {
     "learning_rate": (0, 1),
@@ -34,7 +35,7 @@ def flag(field: str) -> str:
 
 @dataclass(frozen=True)
 class TrackerSettings:
-    """How to track. Every field but `method` belongs to the classic method.
+    """How to track. The fields from `features` to `scale_weight` belong to the classic method.
 
     Attributes:
         method: "adaptive", or "classic" for the published KCF.
@@ -49,6 +50,8 @@ class TrackerSettings:
         template_size: Pixels along the resampled window's longer side.
         scale_step: Ratio between the scales searched.
         scale_weight: Handicap on the score of a changed scale.
+        online: Decide each frame as it comes, with no hindsight.
+        backward: Follow each target back from its first box too.
     """
 
     method: str = "adaptive"
@@ -62,6 +65,8 @@ class TrackerSettings:
     template_size: int = 96
     scale_step: float = 1.05
     scale_weight: float = 0.95
+    online: bool = False
+    backward: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -70,13 +75,20 @@ class TrackerSettings:
         for name, (least, most) in RANGES.items():
             if not least <= (value := self.number(name)) <= most:
                 raise OptionError(f"{flag(name)} is {value}; give a number from {least} to {most}.")
+        if self.online and self.backward:
+            raise OptionError("--backward reads the video twice; drop it or --online.")
         if self.method != "classic":
             for field in fields(self):
-                if field.name != "method" and getattr(self, field.name) != field.default:
+                if field.name not in SHARED and getattr(self, field.name) != field.default:
                     raise OptionError(
                         f"{flag(field.name)} belongs to the classic tracker;"
                         " add --method classic or drop it."
                     )
+
+    @property
+    def has_hindsight(self) -> bool:
+        """Whether later frames may undo earlier decisions. The classic method is as published."""
+        return self.method == "adaptive" and not self.online
 
     def number(self, name: str) -> float:
         """Return a numeric field, or its published value for these features if it is None."""

@@ -16,7 +16,7 @@ from kcfcli.core.tracking.pose import Pose, clamp, ramp
 
 COLUMNS = LANES - 2  # With its ring of context, each view is one load wide.
 ROWS = 12
-CONTEXT = 1.5  # target sizes across a view
+CONTEXT = 1.6  # target sizes across a view
 VIEW_CHROMA = 0.5  # the weight of hue among the channels
 FIRST_SHARE = 0.25  # of the first view in the template, where the recent ones have 1
 
@@ -40,14 +40,12 @@ class Match(NamedTuple):
 
     Attributes:
         recent: The best view's cosine with the template.
-        first: Its cosine with the first frame's view.
         earlier: Its cosine with the view of a few frames ago.
         cosines: Every view's cosine with the template, in the order of WARPS.
         view: The best view, until the next match.
     """
 
     recent: float
-    first: float
     earlier: float
     cosines: list[float]
     view: np.ndarray
@@ -64,19 +62,17 @@ class Shape:
         self._views = planes(len(WARPS), CHANNELS, ROWS, LANES)
         self._spin = 0.0
         self._look(pixels, pose)
-        self._first = self._views[0].copy()
-        self._recent, self._delay = self._first.copy(), Delay(self._first)
+        self.first = self._views[0].copy()
+        self._recent, self._delay = self.first.copy(), Delay(self.first)
 
     def match(self, pixels: Pixels, pose: Pose) -> Match:
         """Compare the views around a pose with the template."""
         self._look(pixels, pose)
-        template = self._recent + FIRST_SHARE * self._first
+        template = self._recent + FIRST_SHARE * self.first
         length = math.sqrt(dot(template, template)) + 1e-6
         cosines = [dot(view, template) / length for view in self._views]
         best = self._views[cosines.index(max(cosines))]
-        return Match(
-            max(cosines), dot(best, self._first), dot(best, self._delay.earlier), cosines, best
-        )
+        return Match(max(cosines), dot(best, self._delay.earlier), cosines, best)
 
     def follow(self, pose: Pose, match: Match, rate: float) -> None:
         """Warp the pose that was last matched towards the best fit, and learn that view."""

@@ -66,13 +66,8 @@ class Silhouette:
         pull = min(PULL * blob.weight * ramp(rigidity, RIGID_ABOVE, 0), 1)
         if not pull:
             return
-        x, y = blob.box.centre
-        pose.move(pose.x + pull * (x - pose.x), pose.y + pull * (y - pose.y))
-        wider, taller = pull * math.log(blob.box.w / box.w), pull * math.log(blob.box.h / box.h)
-        pose.grow(math.exp((wider + taller) / 2))
-        # An upright box tells nothing of a diagonal pose's sides, so turn to the nearest axis.
-        pose.stretch(math.exp((wider - taller) / 2 * math.cos(2 * pose.angle)))
-        pose.angle -= pull * math.sin(4 * pose.angle) / 4
+        pose.pull(blob.box, pull)
+        pose.angle -= pull * math.sin(4 * pose.angle) / 4  # towards the nearest axis
 
     def _outline(self, pixels: Pixels, pose: Pose) -> Blob:
         """Return the likeliest blob, weighted by its share of the window's likely pixels."""

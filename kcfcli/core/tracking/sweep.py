@@ -1,13 +1,16 @@
 """Choose where in the whole frame to look next, at a bounded cost a frame."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.histograms import Histograms
-from kcfcli.core.tracking.patches import Pixels, Sampler, Window
+from kcfcli.core.tracking.patches import Pixels, Sampler, Window, planes
 from kcfcli.core.tracking.pose import Pose
+from kcfcli.core.tracking.scene import Scene
 
 MOST_PROBES = 16_000  # pixels read to survey the frame's colours
 PROBES_A_TILE = 10  # along each side, which is about three a target
@@ -37,14 +40,15 @@ class Sweep:
         self._tile = max(width, height)
         self._probes = probes = min(math.isqrt(MOST_PROBES // (rows * columns)) or 1, PROBES_A_TILE)
         self._sampler = Sampler(rows * probes, columns * probes, 1)
+        self._layers = planes(2, rows * probes, columns * probes)
         self._window = Window(pixels.width / 2, pixels.height / 2, width / probes, height / probes)
         self._claims = np.zeros((rows, columns))
         self._visits = np.zeros((rows, columns), int)
 
-    def next(self, pixels: Pixels, pose: Pose, count: int) -> list[Pose]:
+    def next(self, scene: Scene, pose: Pose, others: Sequence[Box], count: int) -> list[Pose]:
         """Return the poses to search around in this frame."""
         tiles_away = np.hypot(self._x - pose.x, self._y - pose.y) / self._tile
-        colour = self._colour_contrast(pixels, pose)
+        colour = self._colour_contrast(scene, pose, others)
         self._claims += 1 + NEAR_BONUS / (1 + tiles_away**2) + COLOUR_BONUS * colour**2
         poses = []
         for _ in range(min(count, self._claims.size)):
@@ -58,10 +62,13 @@ class Sweep:
             poses.append(guess)
         return poses
 
-    def _colour_contrast(self, pixels: Pixels, pose: Pose) -> np.ndarray:
+    def _colour_contrast(self, scene: Scene, pose: Pose, others: Sequence[Box]) -> np.ndarray:
         """Return, for each tile, how far its best target-sized spot stands out in colour."""
         (rows, columns), probes, window = self._claims.shape, self._probes, self._window
-        likelihood = self._histograms.by_pixel(self._sampler(pixels, [window]))[
+        likelihood = self._histograms.by_pixel(self._sampler(scene.pixels, [window]))
+        scene.layers(window, others, columns * probes, self._layers)
+        foreground, cover = self._layers
+        likelihood = (likelihood * (1 - cover) * (1 + np.minimum(foreground, 0)))[
             :, : columns * probes
         ]
         width, height = math.ceil(pose.w / window.step_x), math.ceil(pose.h / window.step_y)

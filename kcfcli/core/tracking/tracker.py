@@ -1,31 +1,26 @@
 """Follow one target from frame to frame."""
 
+import pickle
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from kcfcli.core.arguments import plain_fields
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.tracking.adaptive import Adaptive
 from kcfcli.core.tracking.box import Box, Result, check_placement
-from kcfcli.core.tracking.classic import Classic
+from kcfcli.core.tracking.copying import pickled
+from kcfcli.core.tracking.crowd import new_group
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
-
-
-class Method(Protocol):
-    """A tracking algorithm, started on a frame and a box."""
-
-    def update(self, pixels: Pixels) -> Result: ...
 
 
 class Tracker:
     """Follows one target.
 
     Frames are uint8 arrays: grey (h, w), BGR (h, w, 3) or BGRA (h, w, 4). They may be read-only
-    or have padded rows. Only the pixels near the target are read, and no frame is kept.
+    or have padded rows. No frame is kept. A tracker can be copied with `copy.deepcopy` and pickled.
 
     Args:
         first_frame: The frame in which `box` holds the target.
@@ -58,7 +53,11 @@ class Tracker:
         self.first_box = Box.checked(box)
         self._size = first_frame.shape[:2]
         check_placement(self.first_box, *self._size)
-        self._method = _start(Pixels.of(first_frame), self.first_box, self.settings)
+        if self.settings.backward:
+            raise OptionError("A Tracker can't go back; give backward=True to kcfcli.track.")
+        self._group, pixels = new_group(self.settings), Pixels.of(first_frame)
+        self._group.update(pixels, {})
+        self._group.place("", pixels, self.first_box)
 
     def update(self, frame: np.ndarray) -> Result:
         """Find the target in the next frame, which must have the first frame's size."""
@@ -68,19 +67,21 @@ class Tracker:
                 f"A frame is {frame.shape[1]}x{frame.shape[0]} but the first was"
                 f" {self._size[1]}x{self._size[0]}; give frames of one size."
             )
-        return self._method.update(Pixels.of(frame))
+        return self._group.update(Pixels.of(frame), {})[""]
+
+    def __getstate__(self) -> bytes:
+        return pickled(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
 
 def warm_up(settings: TrackerSettings) -> None:
     """Compile the kernels that these settings need, or load them from the cache."""
     frame = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
-    tracker = Tracker(frame, (32, 32, 32, 32), settings=settings)
+    tracker = Tracker(frame, (32, 32, 32, 32), settings=replace(settings, backward=False))
     for shown in [frame] * 3 + [np.zeros_like(frame)] * 8:
         tracker.update(shown)
-
-
-def _start(pixels: Pixels, box: Box, settings: TrackerSettings) -> Method:
-    return Classic(pixels, box, settings) if settings.method == "classic" else Adaptive(pixels, box)
 
 
 def _check_frame(frame: np.ndarray) -> None:

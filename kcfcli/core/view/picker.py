@@ -6,8 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.targets import Mark
+from kcfcli.core.tracking.box import Box, Mark, Result
 from kcfcli.core.view.window import Window
 
 KEYS = (

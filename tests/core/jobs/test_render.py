@@ -10,8 +10,7 @@ from kcfcli.core.jobs.render import RenderOutput
 from kcfcli.core.jobs.sampling import Sampler
 from kcfcli.core.jobs.settings import Sampling, Span
 from kcfcli.core.jobs.video_job import VideoJob, run_job
-from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.targets import Mark
+from kcfcli.core.tracking.box import Box, Mark, Result
 from kcfcli.core.trajectories.extractor import Step
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.video.opening import open_video

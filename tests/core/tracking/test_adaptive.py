@@ -65,7 +65,7 @@ def test_a_target_is_found_after_a_cut(seed):
 
     scene = Scene(640, 480, 45, [path], seed=seed)
     _, overlap, lost = follow(scene, scene.boxes())
-    assert lost[20]
+    assert overlap[~lost].min() > 0.7
     assert overlap[35:].min() > 0.7
 
 
@@ -89,10 +89,10 @@ def test_nothing_is_learned_while_lost():
     tracker = Tracker(first, path(0))
 
     def models():
-        method = tracker._method
+        method = tracker._group._members[""]
         locator = method._locator
         return pickle.dumps(
-            (locator._filter._covariance, locator._filter._filter, locator.histograms._counts,
+            (locator._filter._covariance, locator._filter._filter, locator._histograms._counts,
              method._shape._recent)
         )  # fmt: skip
 

@@ -1,20 +1,20 @@
 import numpy as np
 
 from kcfcli.core.tracking import histograms
-from kcfcli.core.tracking.patches import planes
+from kcfcli.core.tracking.patches import as_planes, planes
 from tests.core.tracking import twins
 from tests.synthetic import texture
 
-HEIGHT, WIDTH, ROW, COLUMN = 5.2, 7.5, 9.3, 8.6
+WEIGHTS = np.random.default_rng(0).random((2, 88, 96), np.float32) ** 4
 
 
 def bins(image):
-    blue, green, red = image.astype(np.float32).transpose(2, 0, 1)
-    light = (blue + red + 2 * green) / 4
-    differences = np.array([red - green, blue - (red + green) / 2])
-    knee = histograms.MUTED * (light + 64) / 192
-    redness, blueness = (7.5 * (differences / (abs(differences) + knee) + 1)).astype(int)
-    return 256 * (light // 16).astype(int) + 16 * redness + blueness
+    light, redness, blueness = twins.opponents(image)
+    return (
+        256 * (16 * light).astype(int)
+        + 16 * (15 * redness).astype(int)
+        + (15 * blueness).astype(int)
+    )
 
 
 def probed_bins(image):
@@ -24,22 +24,16 @@ def probed_bins(image):
 
 
 def shares(image):
-    """Return the histograms of the target and of its ring."""
-    probed = probed_bins(image)
-    y, x = np.indices(probed.shape[1:])
-    down, across = abs(y - ROW) / (HEIGHT / 2 + 0.3), abs(x - COLUMN) / (WIDTH / 2 + 0.3)
-    ring = histograms.SURROUND * (HEIGHT + WIDTH) / 2
-    near = (abs(y - ROW) < HEIGHT / 2 + ring + 1) & (abs(x - COLUMN) < WIDTH / 2 + ring + 1)
-    weights = np.maximum(1 - down**2 - across**2, 0), near & (np.maximum(down, across) > 1)
-    counts = np.array([np.bincount(probed.ravel(), np.tile(w.ravel(), 4), 4096) for w in weights])
+    """Return the histograms of the target and of its surroundings."""
+    counts = np.array([np.bincount(bins(image).ravel(), w.ravel(), 4096) for w in WEIGHTS])
     return counts / counts.sum(axis=1, keepdims=True)
 
 
 def test_matches_the_twin():
     first, second = texture(96, 88), texture(96, 88, seed=1)
-    model = histograms.Histograms(HEIGHT, WIDTH)
-    model.learn(twins.to_patch(first, 4), ROW, COLUMN, 1)
-    model.learn(twins.to_patch(second, 4), ROW, COLUMN, 0.25)
+    model = histograms.Histograms()
+    model.learn(twins.to_patch(first, 1), as_planes(WEIGHTS), 1.0)
+    model.learn(twins.to_patch(second, 1), as_planes(WEIGHTS), 0.25)
     target, background = 0.75 * shares(first) + 0.25 * shares(second)
     target += histograms.FIRST_SHARE * (shares(first)[0] - target)
     table = target / (target + background + 1e-4)

@@ -97,3 +97,11 @@ def bilinear(frame, window, height, width):
     where = [points.imag - 0.5, points.real - 0.5]
     colours = frame.astype(float).transpose(2, 0, 1)
     return np.dstack([map_coordinates(c, where, order=1, mode="nearest") for c in colours])
+
+
+def opponents(image):
+    """Return the brightness, redness and blueness of a BGR image, each from 0 to 1."""
+    blue, green, red = image.astype(np.float32).transpose(2, 0, 1)
+    light = (blue + red + 2 * green) / 4
+    differences = np.array([red - green, blue - (red + green) / 2])
+    return light / 256, *(0.5 + 0.5 * differences / (abs(differences) + 30 * (light + 64) / 192))
