@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from kcfcli.core.arguments import make, plain
+from kcfcli.core.arguments import as_keywords, make, naming_keywords, plain
 from kcfcli.core.errors import OptionError
 from kcfcli.core.formats.annotations.columns import COLUMNS
 from kcfcli.core.formats.box_writer import csv_columns
@@ -40,6 +40,7 @@ Position = int | str | timedelta
 log = logging.getLogger(__name__)
 
 
+@naming_keywords()
 def track(
     video: Video,
     bbox: Iterable[float] | Iterable[Iterable[float]] | Mapping[str, Iterable[float]] | Boxes,
@@ -84,6 +85,7 @@ def track(
     return table
 
 
+@naming_keywords()
 def trajectories(
     video: Video,
     *,
@@ -143,7 +145,8 @@ class _BoxRows(Output):
 
 
 def _rows(run: VideoRun, source: Path | Source) -> Iterator[np.ndarray]:
-    yield from (step.rows for step in run if len(step.rows))
+    with naming_keywords():
+        yield from (step.rows for step in run if len(step.rows))
     _warn(source, run.outcome)
 
 
@@ -204,4 +207,4 @@ def _marks(bbox: Any, start: int, video: Path | Source) -> tuple[Mark, ...]:
 
 def _warn(source: Path | Source, outcome: Outcome) -> None:
     if outcome.message:
-        log.warning("%s: %s.", source, outcome.message)
+        log.warning("%s: %s.", source, as_keywords(outcome.message))

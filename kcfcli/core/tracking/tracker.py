@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kcfcli.core.arguments import plain_fields
+from kcfcli.core.arguments import naming_keywords, plain_fields
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.tracking.box import Box, Result, check_placement
 from kcfcli.core.tracking.copying import pickled
@@ -33,6 +33,7 @@ class Tracker:
             or the frame is not an 8-bit image.
     """
 
+    @naming_keywords()
     def __init__(
         self,
         first_frame: np.ndarray,
