@@ -196,7 +196,9 @@ class VideoRun:
     def _tracked_pictures(self, sinks: list[Sink]) -> Generator[Picture, None, None]:
         job, source = self._job, self._source
         receivers = [sink.on_frame for sink in sinks if sink.on_frame]
-        pictures = source.pictures(self._span.start, self._span.end)
+        sees_all = self._tracking or self._finder
+        stride = 1 if sees_all else self._setup.sampler.stride
+        pictures = source.skimmed(self._span.start, self._span.end, stride)
         # The exact extractor's own threads already work while this one decodes.
         threads = job.threads() if callable(job.threads) else job.threads
         if threads > 1 and (job.is_fast or not self._extraction) and not source.is_live:

@@ -35,7 +35,7 @@ def _footprints(size: int, small: int) -> tuple[np.ndarray, np.ndarray]:
     """The pixels (taps, small) under each small pixel along one axis, and their weights."""
     edges = np.arange(small + 1) * size / small
     first = edges[:-1].astype(np.int32)
-    pixels = first + np.arange(int((np.ceil(edges[1:]) - first).max()))[:, None]
+    pixels = first + np.arange(max(int((np.ceil(edges[1:]) - first).max()), 2))[:, None]
     overlap = np.minimum(pixels + 1, edges[1:]) - np.maximum(pixels, edges[:-1])
     indices, weights = padded(pixels.shape, np.int32), padded(pixels.shape)
     indices[:], weights[:] = np.minimum(pixels, size - 1), np.maximum(overlap, 0) * small / size

@@ -20,6 +20,7 @@ from kcfcli.core.video.timeline import Timeline
 MIN_JUMP = 48  # fewer frames than this are as quickly decoded as jumped over
 KEY_FRAMES_TRIED = 3  # going back from the start, before decoding from frame 0
 CHECKED_AFTER_KEY = 3  # frames; wrong timestamps show as soon as B-frames come out
+SKIMMED_CODECS = ("h264", "hevc", "mpeg2video", "mpeg4")  # whose decoders skip frames on request
 
 Numbered = Iterator[tuple[int, int, av.VideoFrame]]  # number, place, frame
 Timed = Generator[tuple[int, float, av.VideoFrame], None, None]  # number, seconds, frame
@@ -64,16 +65,56 @@ class VideoFile(Source):
     def pictures(self, start: int = 0, end: int | None = None) -> Generator[Picture, None, None]:
         if end is not None and end < start:
             return
-        layout = self._survey.layout
-        converter = Converter(self.name, layout)
+        converter = Converter(self.name, self._survey.layout)
         with closing(self._frames_from(start)) as frames:
             for number, time, frame in frames:
                 if number >= start:
-                    self.resized |= (frame.width, frame.height) != layout.stored_size
-                    views = partial(converter.bgr, frame), partial(converter.luma, frame)
-                    yield Picture(number, time, *views)
+                    yield self._picture(number, time, frame, converter)
                 if number == end:
                     return
+
+    def skimmed(self, start: int, end: int | None, stride: int) -> Generator[Picture, None, None]:
+        """Leave undecoded the frames between that no other refers to, unless they are asked for."""
+        facts, following = self._survey, start
+        may_skip = facts.codec in SKIMMED_CODECS and facts.first_dts is None and start < MIN_JUMP
+        if stride > 1 and may_skip and self._index.is_reordered:
+            self._predict(end)
+            places = self._timeline.places[: None if end is None else end + 1].tolist()
+            with closing(self._skim(places, start, stride)) as pictures:
+                for picture in pictures:
+                    yield picture
+                    following += 1
+            if following == self.count(end):
+                return
+        yield from self.pictures(following, end)
+
+    def _skim(self, places: list[int], start: int, stride: int) -> Generator[Picture, None, None]:
+        """Yield frames from `start` on, for as long as they come from the places foreseen."""
+        numbers = {place: number for number, place in enumerate(places)}
+        skippable = set(places[:-1]).difference(places[start::stride])
+        converter, following = Converter(self.name, self._survey.layout), 0
+        ticks, tick = self._timeline.ticks, self._survey.tick
+        with Decoder(self._path) as decoder:
+            for place, frame in decoder.frames(decoder.packets(), skippable=skippable):
+                number = numbers.get(place, -1)
+                is_foreseen = number >= following and skippable.issuperset(places[following:number])
+                if decoder.complaint or not is_foreseen:
+                    return
+                for skipped in range(max(following, start), number):
+                    yield Picture(skipped, ticks[skipped] * tick, partial(self._fetch, skipped))
+                if number >= start:
+                    yield self._picture(number, ticks[number] * tick, frame, converter)
+                following = number + 1
+
+    def _fetch(self, number: int) -> np.ndarray:
+        [picture] = self.pictures(number, number)
+        return picture.bgr
+
+    def _picture(
+        self, number: int, time: float, frame: av.VideoFrame, converter: Converter
+    ) -> Picture:
+        self.resized |= (frame.width, frame.height) != self._survey.layout.stored_size
+        return Picture(number, time, partial(converter.bgr, frame), partial(converter.luma, frame))
 
     def _count_of_packets(self, end: int | None) -> int | None:
         """Return `count` if the packets settle it."""

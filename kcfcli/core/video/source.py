@@ -101,6 +101,10 @@ class Source(ABC):
     def pictures(self, start: int = 0, end: int | None = None) -> Generator[Picture, None, None]:
         """Yield frames `start` to `end` inclusive. Closing the generator frees the source."""
 
+    def skimmed(self, start: int, end: int | None, stride: int) -> Generator[Picture, None, None]:
+        """Yield `pictures`, for a caller that needs the pixels of only one in every `stride`."""
+        return self.pictures(start, end)
+
     def pictures_at(self, numbers: Sequence[int]) -> Generator[Picture, None, None]:
         """Yield the frames with these rising numbers, jumping a gap where that is quicker."""
         wanted, first = set(numbers), None

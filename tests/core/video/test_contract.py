@@ -49,6 +49,10 @@ def check(path, slots=STEADY, starts=(61, 60, 59, 39, 88, 1)):
 
     for start in (*starts, len(frames)):
         same(open_video(path), start, start + 3)
+    skimmed = list(open_video(path).skimmed(0, None, 4))
+    assert [p.number for p in skimmed] == list(range(len(frames)))
+    assert [p.time for p in skimmed] == pytest.approx(times, abs=1e-6)
+    assert all(np.array_equal(p.bgr, frames[p.number]) for p in [*skimmed[::4], skimmed[1]])
     source = open_video(path)
     same(source, 0, len(frames))
     for start in range(len(frames) - 5, 0, -17):
@@ -91,6 +95,31 @@ def test_any_container_and_codec(tmp_path, name, codec, options, pix_fmt):
 )
 def test_a_variable_rate(tmp_path, name, codec):
     check(encode(tmp_path / name, codec, frames=SMALL, slots=UNSTEADY), UNSTEADY)
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_skimming_leaves_out_only_frames_that_nothing_needs(tmp_path, monkeypatch, codec):
+    path = encode(tmp_path / "v.mp4", codec, frames=SMALL)
+    source, frames, made, picture = (
+        open_video(path),
+        plain_decode(path),
+        [],
+        file.VideoFile._picture,
+    )
+    monkeypatch.setattr(file.VideoFile, "_picture", lambda *a: made.append(a[1]) or picture(*a))
+    monkeypatch.setattr(file, "MIN_JUMP", 48)
+    pictures = list(source.skimmed(3, 80, 4))
+    assert [p.number for p in pictures] == list(range(3, 81))
+    assert all(np.array_equal(p.bgr, frames[p.number]) for p in pictures[::4])
+    assert len(made) <= len(pictures) - 10
+
+
+def test_skimming_notices_a_truncation(tmp_path):
+    path = encode(tmp_path / "v.mp4", frames=SMALL)
+    path.write_bytes(path.read_bytes()[:-1500])
+    source = open_video(path)
+    assert len(list(source.skimmed(0, None, 2))) == len(images(open_video(path))) < 90
+    assert source.damage
 
 
 def test_a_header_that_doubles_the_rate(tmp_path):

@@ -13,6 +13,7 @@ from kcfcli.core.lanes import LANES, Lanes, lane_index, load, splat, store, to_f
 SPREADS = (1e3, 1.0, 0.5, 0.25, 0.12, 0.12)  # s, in pixels
 ROW_STEP = 3  # between the rows that are fitted
 FLAT = 100.0  # the squared gradient, over two pixels, at which t is a half
+EDGE = 3  # pixels, in which Farnebäck's method finds motion even between equal frames
 RIDGE = 1e-3  # keeps the fit at no motion where nothing has texture
 
 
@@ -24,7 +25,7 @@ def fit_affine(grey: np.ndarray, flow: np.ndarray, mask: np.ndarray, affine: np.
         affine[axis, 0] = affine[axis, 1] = affine[axis, 2] = 0
     for spread in SPREADS:
         w = wx = wy = wxx = wxy = wyy = wu = wux = wuy = wv = wvx = wvy = splat(0.0)
-        for row in range(1, height - 1, ROW_STEP):
+        for row in range(EDGE, height - EDGE, ROW_STEP):
             for column in range(0, width, LANES):
                 u, v = load(flow, 0, row, column), load(flow, 1, row, column)
                 x, y = to_float(lane_index() + column), np.float32(row)
@@ -33,7 +34,7 @@ def fit_affine(grey: np.ndarray, flow: np.ndarray, mask: np.ndarray, affine: np.
                 energy = _gradient_energy(grey, row, column)
                 weight = energy / ((energy + FLAT) * outlying * outlying)
                 weight = where(
-                    (load(mask, row, column) > 0) & (x > 0) & (x < width - 1), weight, 0.0
+                    (load(mask, row, column) > 0) & (x >= EDGE) & (x < width - EDGE), weight, 0.0
                 )
                 x, y = x - width / 2, y - np.float32(height / 2)
                 w, wx, wy = w + weight, wx + weight * x, wy + weight * y
@@ -56,14 +57,15 @@ def fit_affine(grey: np.ndarray, flow: np.ndarray, mask: np.ndarray, affine: np.
 
 @kernel
 def subtract(flow: np.ndarray, affine: np.ndarray, gain: float) -> None:
-    """Replace a padded flow by gain · (flow - affine @ (x, y, 1))."""
+    """Replace a padded flow by gain · (flow - affine @ (x, y, 1)), and its EDGE by 0."""
     _, height, width = flow.shape
     for row in range(height):
+        row_gain = gain if EDGE <= row < height - EDGE else 0.0
         for column in range(0, width, LANES):
             x, y = to_float(lane_index() + column), np.float32(row)
             for axis in range(2):
-                own = gain * (load(flow, axis, row, column) - _field(affine, axis, x, y))
-                store(flow, axis, row, column, where(x < width, own, 0.0))
+                own = row_gain * (load(flow, axis, row, column) - _field(affine, axis, x, y))
+                store(flow, axis, row, column, where((x >= EDGE) & (x < width - EDGE), own, 0.0))
 
 
 @inline

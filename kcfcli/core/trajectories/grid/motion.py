@@ -27,7 +27,8 @@ class _Scale:
     """The last two frames at one size, and the flow between them."""
 
     def __init__(self, source: Shape, shape: Shape) -> None:
-        count = 1 + max(int(np.log2(min(shape) / SMALLEST_LEVEL)), 0)
+        # Tables of one level would be another type to numba, and compile every kernel again.
+        count = max(1 + int(np.log2(min(shape) / SMALLEST_LEVEL)), 2)
         scales = np.float32(LEVEL_STEP) ** np.arange(count, dtype=np.float32)
         self.levels = Levels(scales, np.rint(np.array(shape) / scales[:, None]).astype(np.int64))
         self.expander = Expander(self.levels)
