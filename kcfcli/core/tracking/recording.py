@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from kcfcli.core.tracking.box import Mark, Result
 from kcfcli.core.tracking.camera import Similarity
-from kcfcli.core.tracking.track import Track
+from kcfcli.core.tracking.track import ABSENT, Track
 
 FIRST_CAPACITY = 256  # rows
 
@@ -38,6 +38,13 @@ class Recording:
             track[number] = result
             if arrivals.get(id, result) is not result:
                 self.arrivals[id, number] = arrivals[id]
+
+    def cut(self, length: int) -> None:
+        """Forget all but the first frames."""
+        del self.cameras[length:]
+        self.arrivals = {key: found for key, found in self.arrivals.items() if key[1] < length}
+        tracks = ((id, track.resized(length)) for id, track in self._tracks.items())
+        self._tracks = {id: track for id, track in tracks if (track.statuses != ABSENT).any()}
 
     def tracks(self, marks: Iterable[Mark]) -> dict[str, Track]:
         """Return copies of the tracks so far. A lost mark's row stands until the next mark."""

@@ -1,11 +1,33 @@
 """What a user should check in a target's track: where it was lost, and where it was least sure."""
 
+import numpy as np
+
 from kcfcli.core.tracking.box import Result
+from kcfcli.core.tracking.track import LOST, Track, stretches
 
 DOUBTFUL = 0.9  # a score
 APART = 15  # frames; doubts that are nearer count as one
 MOST_DOUBTS = 3
 MOST_LOSSES = 6  # that are listed
+
+
+def doubtful(track: Track) -> np.ndarray:
+    """Return for each row whether the tracker has a box there that may be wrong."""
+    is_found_again = np.append(False, track.statuses[:-1] == LOST)
+    return (track.statuses > LOST) & ~track.given & (is_found_again | (track.scores < DOUBTFUL))
+
+
+def frames_to_check(track: Track) -> list[int]:
+    """Return the start of each loss, and the worst frame of each doubtful stretch, in order."""
+    frames = [loss.start for loss in stretches((track.statuses == LOST) & ~track.given)]
+    doubts: list[range] = []
+    for doubt in stretches(doubtful(track)):
+        is_near = doubts and doubt.start - doubts[-1].stop < APART
+        if is_near and not track.given[doubts[-1].stop : doubt.start].any():
+            doubt = range(doubts.pop().start, doubt.stop)
+        doubts.append(doubt)
+    scores = np.where(doubtful(track), track.scores, np.inf)
+    return sorted(frames + [doubt[scores[doubt].argmin()] for doubt in doubts])
 
 
 class Review:

@@ -1,5 +1,6 @@
 """Follow targets from their marks as the frames come, with no knowledge of later ones."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from kcfcli.core.errors import OptionError
 from kcfcli.core.tracking.box import Box, Mark, Result, check_placement
+from kcfcli.core.tracking.copying import pickled
 from kcfcli.core.tracking.crowd import Map, new_group
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
@@ -51,6 +53,14 @@ class Targets:
         check_placement(result.box, *frame.shape[:2])
         self.group.place(id, Pixels.of(frame), result.box)
         return result
+
+    def checkpoint(self) -> bytes:
+        """Return the state after frame n, which depends on the marks up to frame n + 1."""
+        return pickled((self.group, self._results))
+
+    def resume(self, checkpoint: bytes) -> None:
+        """Go on from a checkpoint, with this object's own marks."""
+        self.group, self._results = pickle.loads(checkpoint)
 
 
 def check_count(marks: Iterable[Mark]) -> None:
