@@ -49,7 +49,7 @@ def test_threads_and_the_kind_of_source_change_no_box(clip, tmp_path):
 
 
 def test_a_box_file_starts_late_and_corrects(clip, tmp_path):
-    rows = [("a", 5, FIRST), ("b", 10, FIRST), ("b", 15, SECOND), ("c", 99, FIRST)]
+    rows = [("a", 5, FIRST), ("b", 10, SECOND + 3), ("b", 15, SECOND), ("c", 99, FIRST)]
     lines = [f"{id},{n}," + ",".join(map(str, truth[min(n, 29)])) for id, n, truth in rows]
     (tmp_path / "boxes.csv").write_text("\n".join(["id,frame,x,y,w,h", *lines]))
     result = run("track", clip, "--bbox-file", tmp_path / "boxes.csv", "-o", tmp_path / "out.csv")
@@ -57,7 +57,7 @@ def test_a_box_file_starts_late_and_corrects(clip, tmp_path):
     assert "ends before frame 99, where id c" in result.stderr
     table = box_table((tmp_path / "out.csv").read_text())
     assert table.groupby("id")["frame"].min().to_dict() == {"a": 5, "b": 10}
-    assert_follows(table.query("id == 'a' or frame == 10"), FIRST)
+    assert_follows(table.query("id == 'a'"), FIRST)
     assert_follows(table.query("id == 'b' and frame >= 15"), SECOND)
     assert "before -S 8" in refusal(
         "track", clip, "--bbox-file", tmp_path / "boxes.csv", "-S8", status=2

@@ -19,7 +19,7 @@ class Replay:
     """Footage whose frame 0 is the span's start.
 
     Args:
-        report: Called for each frame read, with the number of frames up to it.
+        report: Called for each frame read, with 1 in the forward pass and 0 in any other.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class Replay:
         with closing(read_ahead(pictures) if self._threads > 1 else pictures) as pictures:
             for picture in pictures:
                 self._times[picture.number] = picture.time
-                self._report(picture.number + 1 - start)
+                self._report(1)
                 if picture.number >= start + first:
                     yield picture.number - start, picture.bgr
 
@@ -47,7 +47,7 @@ class Replay:
             chunk = list(self._source.pictures(bottom, top))
             while chunk:
                 picture = chunk.pop()
-                self._report(picture.number + 1 - start)
+                self._report(0)
                 yield picture.number - start, picture.bgr
             top, length = bottom - 1, 2 * length
 

@@ -56,7 +56,7 @@ class Tracking:
 
         Args:
             pictures: Those of the span. With no `targets`, None saves decoding them once more.
-            report: Told how far the passes over the whole span have come.
+            report: As for `Replay`.
         """
         with Workers(threads) as workers:
             each = spread_over(workers)

@@ -125,12 +125,13 @@ class VideoRun:
             frame_count=None if count is None else max(count - span.start, 0),
         )
         self._finder = PeopleFinder(job.detection) if job.detection else None
+        self._needs_pixels = bool(job.trajectories) or any(o.needs_pixels for o in job.outputs)
         self._extraction = None
         if job.trajectories:
             from kcfcli.core.jobs.extraction import Extraction
 
             self._extraction = Extraction(self._setup, span.start, job.people, job.inside)
-        self._frames = self._rows = self._trajectories = 0
+        self._frames = self._rows = self._trajectories = self._progressed = 0
         self._last_frame, self._was_stopped = -1, False
 
     def __iter__(self) -> Iterator[Step]:
@@ -213,7 +214,7 @@ class VideoRun:
                 self._frames += 1
                 self._rows += len(results)
                 self._last_frame = picture.number
-                self._report(self._frames)
+                self._report(1)
                 yield picture
                 if self._was_stopped:
                     return
@@ -224,16 +225,18 @@ class VideoRun:
             return self._finder.find(pictures, job.threads)
         if tracking is None:
             return ((picture, {}) for picture in pictures)
-        is_seen = (
-            tracking.targets or self._extraction or any(each.needs_pixels for each in job.outputs)
-        )
-        return tracking.results(
-            pictures if is_seen else None, self._span, job.threads, self._report
-        )
+        shown = pictures if tracking.targets or self._needs_pixels else None
+        return tracking.results(shown, self._span, job.threads, self._report)
 
     def _report(self, frames: int) -> None:
+        """Count frames towards the progress. After hindsight, outputs may read them all again."""
+        self._progressed += frames
         if self._progress:
-            self._progress(frames, self._setup.frame_count)
+            total = self._setup.frame_count
+            if self._tracking and not self._tracking.targets and self._needs_pixels:
+                self._progress(self._progressed // 2, total)
+            else:
+                self._progress(min(self._progressed, total or self._progressed), total)
 
     def _check_something_was_done(self) -> None:
         """Too few frames are an empty result for trajectories, but a failure for the rest."""

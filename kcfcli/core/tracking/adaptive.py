@@ -21,7 +21,7 @@ from kcfcli.core.tracking.silhouette import Blob, Silhouette
 
 LOST_BELOW = 0.0
 SURE_MARGIN = 1.2
-FOUND_ABOVE = 0.8
+FOUND_ABOVE = 1.1
 WORTH_FOLLOWING = -1.5
 GUESS_PULL = 0.3
 PATIENCE = 0.3
@@ -40,8 +40,12 @@ VIEW_ALLOWANCE = 0.1  # A view is finer than the window, so noise changes it mor
 USUAL_SHARE = 0.6
 OUT_RATE, OUT_GAIN = 0.2, 0.5
 LEAST_SPREAD = 0.2
-COVERED = 0.4
+COVERED = 0.55
 RIVAL = 9
+MEAN_RATE = 0.15
+MOVING = (0.01, 0.04)
+TOUCH, OTHER_LEARN = 0.15, 0.0
+VEL_TRUST = 0.3
 
 
 class Neighbours(NamedTuple):
@@ -50,6 +54,7 @@ class Neighbours(NamedTuple):
     boxes: Sequence[Box]
     signatures: np.ndarray
     own: int
+    all: Sequence[Box]
 
 
 class Candidate(NamedTuple):
@@ -86,7 +91,8 @@ class Adaptive:
         self._steady_size = complex(pose.w, pose.h)
         self._guess: Pose | None = None
         self._last, self.clarity, self._offsets = 1.0, 0.0, np.zeros(4)
-        self.frames_lost = 0
+        self.frames_lost = self.clean = 0
+        self._lately = sight.signature
         if earlier and not earlier.frames_lost and earlier.pose.box().overlap(box) > 0.4:
             self.motion = earlier.motion
             self.motion.shift(pose.point)
@@ -124,6 +130,20 @@ class Adaptive:
             return other
         return best
 
+    def resembles(self, other: "Adaptive") -> float:
+        """Return how much what another tracker has lately followed looks like this one's target."""
+        lately = other._lately
+        return _closeness(lately @ self.appearance.signature / math.sqrt(lately @ lately))
+
+    def trade(self, other: "Adaptive") -> None:
+        """Change places with another tracker."""
+        for name in ("pose", "motion", "frames_lost", "_steady_size", "_offsets", "clarity"):
+            mine, theirs = getattr(self, name), getattr(other, name)
+            setattr(self, name, theirs)
+            setattr(other, name, mine)
+        self._guess = other._guess = None
+        self.clean = other.clean = 0
+
     def is_convinced(self, candidate: Candidate) -> bool:
         return candidate.log_odds >= (FOUND_ABOVE if self.frames_lost else LOST_BELOW)
 
@@ -146,7 +166,9 @@ class Adaptive:
         pose = around.at(seen.x, seen.y)
         box, frame = pose.bounds(), Box(0, 0, pose.frame_width, pose.frame_height)
         match = self._shape.match(scene.pixels, pose)
-        sight = self._closeup.examine(scene, box, others)
+        sight = self._closeup.examine(
+            scene, box, others, 1.0 if afar or self.frames_lost else MEAN_RATE
+        )
         blob = self._silhouette.find(scene.pixels, pose, self.frames_lost)
         first, gallery = self.appearance.likeness(match.view)
         own = _closeness(sight.signature @ self.appearance.signature)
@@ -165,7 +187,8 @@ class Adaptive:
         cosines[neighbours.own] = 0
         other = _closeness(cosines.max())
         circumstances = Circumstances(
-            stuck=ramp(still - first, *STUCK),
+            stuck=ramp(still - first, *STUCK)
+            * ramp(motion.speed / pose.size, MOVING[1], MOVING[0]),
             surprise=min(motion.surprise(pose.point), 2),
             spread=math.log(min(motion.spread / pose.size, 5)),
             unseen=math.log(min(motion.unseen, 100)),
@@ -185,7 +208,7 @@ class Adaptive:
     def miss(self, candidate: Candidate | None) -> Result:
         """Take note that the target was not found. A fair candidate is looked at again."""
         self.frames_lost += 1
-        self.clarity = -1.0
+        self.clarity, self.clean = -1.0, 0
         self.appearance.doubt()
         if self.frames_lost == BRIEF:
             # Whatever covered the target has probably distorted its box in the last few frames.
@@ -215,6 +238,7 @@ class Adaptive:
         trust = (
             ramp(log_odds, LOST_BELOW, LOST_BELOW + SURE_MARGIN) * (1 - circumstances.stuck) * clear
         )
+        touch = max((pose.bounds().share_in(box) for box in neighbours.all), default=0)
         self.clarity = 0.0 if self.frames_lost else self.clarity
         self.clarity += 0.4 * (looks.recent / max(usual.recent, 0.1) - 1 - self.clarity)
         self.pose, self.frames_lost, self._guess, self._streak = pose, 0, None, 0
@@ -232,8 +256,12 @@ class Adaptive:
         self._locator.learn(pose, rate)
         self._closeup.learn(trust * COLOUR_RATE)
         score = self._confidence.learn(looks, circumstances, log_odds, trust)
-        self.motion.correct(pose.point, 0.3 + 0.7 * clear)
-        if trust > 0.8:
+        self.motion.correct(pose.point, VEL_TRUST + (1 - VEL_TRUST) * clear)
+        self.clean = self.clean + 1 if clear > 0.7 and not (touch > TOUCH) else 0
+        self._lately = self._lately + (sight.signature - self._lately) * max(
+            0.2, 1 / max(self.clean, 1)
+        )
+        if trust > 0.8 and self.clean and circumstances.other < OTHER_LEARN:
             self.appearance.learn(match.view, sight.signature)
         self._steady_size += STEADY_RATE * trust * (complex(pose.w, pose.h) - self._steady_size)
         self._recovery.watch(scene, pose, neighbours.boxes, usual.response + usual.colour / 2)

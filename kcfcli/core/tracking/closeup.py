@@ -49,22 +49,34 @@ class Closeup:
         self.histograms = Histograms()
         self._sampler, self._outline = Sampler(SIZE, SIZE, 1), Outline()
         self._layers, self._weights = planes(2, 2, SIZE, SIZE)
+        self._mean, self._mixed = planes(2, 3, SIZE, 1, SIZE)
         self.examine(scene, box, others)
         self.learn(1.0)
 
-    def examine(self, scene: Scene, box: Box, others: Sequence[Box]) -> Sight:
+    def examine(self, scene: Scene, box: Box, others: Sequence[Box], rate: float = 1.0) -> Sight:
         """Look at a box, leaving out what other targets cover."""
         window = Window(*box.centre, box.w / (2 * HALF), box.h / (2 * HALF))
         patch = self._sampler(scene.pixels, [window])
         scene.layers(window, others, SIZE, self._layers)
         likelihood = self.histograms.by_pixel(patch)
         colour, foreground = _weigh(REGIONS, self._layers, likelihood, self._weights)
-        odds = self._outline(patch, likelihood, self._layers[0])
+        _mix(self._mean, patch, rate, self._mixed)
+        odds = self._outline(self._mixed, likelihood, self._layers[0])
         return Sight(colour, foreground, signature(patch, self._weights[0]), odds)
 
     def learn(self, rate: float) -> None:
         """Take the last box examined for the target."""
         self.histograms.learn(self._sampler.patch, self._weights, rate)
+        self._mean, self._mixed = self._mixed, self._mean
+
+
+@kernel
+def _mix(mean: np.ndarray, patch: np.ndarray, rate: float, out: np.ndarray) -> None:
+    for colour in range(3):
+        for y in range(SIZE):
+            for x in range(0, SIZE, LANES):
+                old = load(mean, colour, y, 0, x)
+                store(out, colour, y, 0, x, old + rate * (load(patch, colour, y, 0, x) - old))
 
 
 @kernel

@@ -53,8 +53,8 @@ class Circumstances(NamedTuple):
 STUCK, RELATIVE, NEEDED, SIGNATURE, BACKGROUND, COVER, OUTSIDE, SURPRISE = (
     0.35,
     0.2,
-    0.48,
-    0.15,
+    0.44,
+    0.3,
     1.5,
     0.15,
     1.0,

@@ -16,6 +16,7 @@ from kcfcli.core.tracking.settings import TrackerSettings
 SAME_OBJECT = 0.65  # the overlap of two boxes
 NESTED, APART = 0.8, 0.4  # the share of a part's box in its whole's, at first and at least
 STRANGER_LOST, STRANGER_FAR, SUSPECT = 5, 2.5, 2
+CONTACT_LOST, NEAR, CONTACT_FRAMES, CLEAN, SWAP_MARGIN, LONE_MARGIN = 30, 1.0, 40, 4, 0.08, 0.1
 REMEMBERED = 30  # frames for which a lost target's last place is kept out of the background
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, perhaps on threads
@@ -82,6 +83,7 @@ class Crowd:
         self._strangers: set[str] = set()
         self._suspects: dict[str, int] = {}
         self._frames = 0
+        self._contacts: dict[tuple[str, str], int] = {}
 
     def update(
         self, pixels: Pixels, given: Mapping[str, Box], each: Map = map
@@ -106,6 +108,7 @@ class Crowd:
 
         results = dict(zip(members, each(conclude, members), strict=True))
         self._part()
+        self._undo_swaps()
         self._mind_strangers(winners, results)
         scene.release()
         return {id: result for id, result in results.items() if id not in self._strangers}
@@ -113,7 +116,12 @@ class Crowd:
     def place(self, id: str, pixels: Pixels, box: Box) -> None:
         earlier = self._members.pop(id, None)
         for other, theirs in self._boxes().items():
-            if other != id and self._are_nested(box, theirs):
+            is_given = other in (self._given or ())
+            if (
+                other != id
+                and self._are_nested(box, theirs)
+                and (is_given or box.overlap(theirs) < SAME_OBJECT)
+            ):
                 self._nested.add(frozenset((id, other)))
         self._scene.pixels = pixels
         self._members[id] = Adaptive(self._scene, box, earlier)
@@ -169,6 +177,35 @@ class Crowd:
                 self._strangers.add(name)
                 members[name] = Adaptive(self._scene, rival.bounds())
 
+    def _undo_swaps(self) -> None:
+        members = self._members
+        if len(members) < 2:
+            return
+        for id, each in members.items():
+            if not each.frames_lost:
+                for other, theirs in members.items():
+                    if (
+                        theirs.frames_lost < CONTACT_LOST
+                        and self._are_rivals(id, other)
+                        and each.pose.sizes_to(theirs.pose.x, theirs.pose.y) < NEAR
+                    ):
+                        self._contacts[id, other] = self._contacts[other, id] = self._frames
+        for (id, other), frame in list(self._contacts.items()):
+            if frame < self._frames - CONTACT_FRAMES or id not in members or other not in members:
+                del self._contacts[id, other]
+                continue
+            a, b = members[id], members[other]
+            if a.clean < CLEAN or (not b.frames_lost and b.clean < CLEAN):
+                continue
+            gain = b.resembles(a) - a.resembles(a)
+            gain = (
+                gain - LONE_MARGIN
+                if b.frames_lost
+                else (gain + a.resembles(b) - b.resembles(b)) / 2
+            )
+            if gain > SWAP_MARGIN:
+                a.trade(b)
+
     def _part(self) -> None:
         """Forget the nesting of targets that have gone separate ways."""
         boxes = self._boxes() if self._nested else {}
@@ -197,7 +234,12 @@ class Crowd:
                 if (clarity > member.clarity or not member.expected.share_in(box))
                 and self._are_rivals(id, other)
             ]
-            neighbours[id] = Neighbours(boxes, signatures, index)
+            neighbours[id] = Neighbours(
+                boxes,
+                signatures,
+                index,
+                [box for other, (box, _) in seen.items() if self._are_rivals(id, other)],
+            )
         return neighbours
 
     def _assign(self, candidates: Mapping[str, Candidate | None]) -> dict[str, Candidate]:

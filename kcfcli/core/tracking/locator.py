@@ -30,7 +30,7 @@ CHROMA = 0.9  # the weight of hue among the channels
 
 # The share of a cell's features that is dropped if it is background, another target's, or has
 # none of the target's colours.
-BACKGROUND_MUTING, COVER_MUTING, COLOUR_MUTING = 0.6, 0.6, 0.4
+BACKGROUND_MUTING, COVER_MUTING, COLOUR_MUTING = 0.9, 0.85, 0.4
 
 COLOUR_WEIGHT = 0.45  # of the likelihood within the box, in choosing a place
 CONTRAST_WEIGHT = 1.0  # of its excess over that of the surroundings, in a place's strength

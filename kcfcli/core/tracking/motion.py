@@ -60,6 +60,11 @@ class Motion:
                 self._errors[k] = max(self._errors[k], abs(self._velocities[k]) ** 2)
         self.point, self._points, self.unseen = point, [point, point], 0
 
+    @property
+    def speed(self) -> float:
+        """Pixels a frame, against the scene."""
+        return abs(self._velocities[0])
+
     def shift(self, point: complex) -> None:
         """Move to a point without taking that for the target's own movement."""
         self.point, self._points = point, [point, point]

@@ -15,23 +15,23 @@ from kcfcli.core.tracking.patches import planes
 SIZE = 48  # pixels along each side of the patch
 HALF = 10  # of them from its middle to a side of the box
 FIRST, LAST = SIZE // 2 - HALF, SIZE // 2 + HALF
-NEAREST, FARTHEST = 4, 17  # the places tried for a side, in pixels from the middle
+NEAREST, FARTHEST = 4, 18  # the places tried for a side, in pixels from the middle
 BANDS = (-7, -3, -1, 1, 3, 6)  # their borders, in pixels outward from such a place
 
 # A row for each profile and a column for each band, fitted to public boxes of many kinds of target.
 WEIGHTS = np.array(
     [
-        (0.53, -0.1, -0.47, -0.78, -1.21),  # colour, mean
-        (-0.93, -0.33, 0.8, -0.12, 0.25),  # foreground, mean
-        (1.16, 1.3, 2.92, 0.2, 0.86),  # edges across the way
-        (1.22, 1.43, -3.3, -2.96, -1.73),  # edges along it
-        (3.45, 1.65, -0.06, 0.05, 0.56),  # colour, greatest
-        (0.61, 0.68, 0.01, -0.67, -0.3),  # foreground, greatest
+        (-0.29, -0.21, -0.22, -0.14, -0.9),  # colour, mean
+        (-0.68, -0.46, 0.51, -0.19, 0.33),  # foreground, mean
+        (1.9, 2.8, 3.53, -0.27, 0.4),  # edges across the way
+        (0.88, 1.35, -4.25, -3.4, -1.71),  # edges along it
+        (2.38, 1.7, 0.16, -0.05, 0.53),  # colour, greatest
+        (0.35, 0.73, 0.12, -0.58, -0.03),  # foreground, greatest
     ],
     np.float32,
 )
 TAPS = np.repeat(WEIGHTS / np.diff(BANDS), np.diff(BANDS), axis=1).astype(np.float32)
-PRIOR = -0.080  # of the squared distance from the box's own side
+PRIOR = (-0.092, 0.108)  # of the square of the distance out from the box's side, and of itself
 
 
 class Outline:
@@ -51,7 +51,7 @@ class Outline:
 
 
 PLACES = (np.arange(NEAREST, FARTHEST + 1) / HALF - 1) / 2
-_PRIOR = PRIOR * (2 * HALF * PLACES) ** 2
+_PRIOR = np.polyval([*PRIOR, 0], 2 * HALF * PLACES)
 
 
 def offsets(odds: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from kcfcli.core.tracking.retracing import Trace
 from kcfcli.core.tracking.scores import overlaps
-from kcfcli.core.tracking.track import TRACKED, Track, stretches
+from kcfcli.core.tracking.track import Track
 
 SAME_OBJECT = 0.25  # the overlap of the two passes' boxes
 CONTESTED = 4  # frames in which both are sure of different objects
@@ -27,7 +27,7 @@ def reconcile(track: Track, trace: Trace) -> None:
     elif trace.seed.kind == "mark":
         _between_marks(forward, backward, trace)
     elif not _is_link_sound(track, forward, backward, trace):
-        piece = stretches(track.statuses[trace.seed.gap.stop :] == TRACKED)[:1]
+        piece = track.part(trace.seed.gap.stop, len(track)).pieces()[:1]
         track.disown(trace.seed.gap.stop + np.array(piece, int).ravel())
 
 

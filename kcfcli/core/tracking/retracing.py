@@ -90,10 +90,10 @@ def _seeds_between_marks(id: str, track: Track, free: range, arrival: Result | N
         if is_sure and arrival.box.overlap(mark.box) > ON_TIME:
             return []
         return [Seed(id, free.stop, free.start, "mark", arrival=arrival)]
-    seeds, pieces = [], [range(-1, 0), *stretches(tracked)]
+    seeds, pieces = [], [range(-1, 0), *track.part(free.start, free.stop).pieces()]
     for before, piece in pairwise(pieces):
         gap = range(free.start + before.stop, free.start + piece.start)
-        if len(gap) >= SHORTEST_GAP:
+        if len(gap) >= SHORTEST_GAP or (piece.start and track.leaps(gap.start - 1, gap.stop)):
             run_up = track.scores[gap.stop : gap.stop + min(len(piece), RUN_UP)]
             frame = gap.stop + int((run_up + 0.02 * np.arange(len(run_up))).argmax())
             seeds.append(Seed(id, frame, max(gap.start - LOOK_BACK, free.start - 1), "found", gap))

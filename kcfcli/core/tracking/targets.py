@@ -31,7 +31,7 @@ class Targets:
         self._results: dict[str, Result] = {}
         self._marks: defaultdict[int, dict[str, Mark]] = defaultdict(dict)
         for mark in marks:
-            self._marks[mark.frame][mark.id] = mark
+            self._marks[mark.frame][mark.id] = mark._replace(box=Box(*map(float, mark.box)))
 
     def update(self, number: int, frame: np.ndarray, each: Map = map) -> dict[str, Result]:
         """Return the result of every target that has started, in the order of their starts."""

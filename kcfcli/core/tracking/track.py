@@ -41,6 +41,19 @@ class Track:
         """Whether the target was seen, for each row."""
         return self.statuses == TRACKED
 
+    def pieces(self) -> list[range]:
+        """Return the stretches in which the target is tracked without a leap."""
+        tracked = self.tracked
+        joined = tracked[1:] & tracked[:-1]
+        joined[joined] = ~_are_apart(self.boxes[1:][joined], self.boxes[:-1][joined])
+        starts = np.flatnonzero(tracked & ~np.append(False, joined))
+        stops = np.flatnonzero(tracked & ~np.append(joined, False)) + 1
+        return list(map(range, starts.tolist(), stops.tolist()))
+
+    def leaps(self, before: int, after: int) -> bool:
+        """Say whether the boxes of two rows are too far apart for one step."""
+        return bool(_are_apart(self.boxes[before], self.boxes[after]))
+
     def resized(self, length: int) -> Self:
         """Return a copy that is cut short, or padded with absent rows."""
         copy = type(self)(length)
@@ -64,6 +77,11 @@ class Track:
         """Call some rows lost, by their indices."""
         rows = rows[~self.given[rows]]
         self.statuses[rows], self.scores[rows] = LOST, np.minimum(self.scores[rows], 0.1)
+
+
+def _are_apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    steps = first[..., :2] + first[..., 2:] / 2 - second[..., :2] - second[..., 2:] / 2
+    return (abs(steps) > (first[..., 2:] + second[..., 2:]) / 2).any(axis=-1)
 
 
 def stretches(flags: np.ndarray) -> list[range]:

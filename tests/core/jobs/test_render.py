@@ -75,7 +75,7 @@ def test_a_trail_grows_through_the_frames_of_its_trajectory(
         )
 
 
-def test_one_decode_feeds_boxes_rows_and_the_render(clip, tmp_path):
+def test_one_job_feeds_boxes_rows_and_the_render(clip, tmp_path):
     blocks, calls = [], []
     job = VideoJob(
         clip,
@@ -86,7 +86,8 @@ def test_one_decode_feeds_boxes_rows_and_the_render(clip, tmp_path):
     assert pickle.loads(pickle.dumps(job)).marks == job.marks
     outcome = run_job(job, lambda *progress: calls.append(progress))
     assert outcome[:4] == ("ok", 24, sum(map(len, blocks)), "")
-    assert calls == [(done, 24) for done in range(1, 25)]
+    assert calls == sorted(calls)
+    assert set(calls) == {(done, 24) for done in range(25)}
     assert (tmp_path / "b.csv").read_text() == run("track", clip, bbox(TRUTH[0])).stdout
     assert open_video(tmp_path / "r.mp4").count() == 24
 
