@@ -8,8 +8,9 @@ import numpy as np
 from kcfcli.core.lanes import padded
 from kcfcli.core.trajectories.expansion import COEFFICIENTS
 from kcfcli.core.trajectories.histograms import CELL
-from kcfcli.core.trajectories.packing import new_packed
-from kcfcli.core.trajectories.pyramid import Levels, new_pyramid
+from kcfcli.core.trajectories.memory import is_large
+from kcfcli.core.trajectories.packing import Packed, new_packed, pack, unpack
+from kcfcli.core.trajectories.pyramid import Levels, Pyramid, new_pyramid
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
 Buffer = TypeVar("Buffer")
@@ -42,4 +43,29 @@ class Buffers:
         self.flows = Stock(lambda: new_pyramid(levels, 2))
         self.descriptors = Stock(lambda: np.empty((0, settings.cells**2 * CELL), np.float32))
         flow_size = len(new_pyramid(levels, 2).memory)
-        self.packed_flows = Stock(lambda: new_packed(flow_size))
+        self._packed_flows = Stock(lambda: new_packed(flow_size))
+        self._packs = is_large(levels, settings)
+
+    def put_aside(self, flow: Pyramid) -> Pyramid | Packed:
+        """Return a flow in the form in which it waits: itself, or a packed copy."""
+        if not self._packs:
+            return flow
+        packed = self._packed_flows.take()
+        pack(flow.memory, packed)
+        return packed
+
+    def restore(self, waiting: Pyramid | Packed) -> Pyramid:
+        """Return a flow that was put aside, to be given back to `flows` after use."""
+        if isinstance(waiting, Pyramid):
+            return waiting
+        flow = self.flows.take()
+        unpack(waiting, flow.memory)
+        self._packed_flows.give_back(waiting)
+        return flow
+
+    def discard(self, waiting: Pyramid | Packed) -> None:
+        """Give back a flow that was put aside and is not needed."""
+        if isinstance(waiting, Pyramid):
+            self.flows.give_back(waiting)
+        else:
+            self._packed_flows.give_back(waiting)

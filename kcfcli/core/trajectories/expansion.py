@@ -21,8 +21,9 @@ from kcfcli.core.lanes import (
 )
 from kcfcli.core.lanes.filters import across, down, even_filter, odd_filter
 from kcfcli.core.lanes.native import WIDTH, lane_index, load, splat
-from kcfcli.core.trajectories.edges import mirror, replicate_margins
+from kcfcli.core.trajectories.edges import clamp, mirror, replicate_margins
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level
+from kcfcli.core.trajectories.tiles import is_marked, is_row_marked, new_tiles
 
 # The planes of an expansion: f(x, y) ≈ c + b_x·x + b_y·y + a_xx·x² + a_yy·y² + a_xy·xy.
 B_X, B_Y, A_XX, A_YY, A_XY = range(5)
@@ -59,12 +60,14 @@ class Filters(NamedTuple):
         radii: Of those blurs.
         rows: Scratch.
         ring: The last SPAN rows of the blurred level.
+        everywhere: Tiles that are all marked.
     """
 
     taps: np.ndarray
     radii: np.ndarray
     rows: np.ndarray
     ring: np.ndarray
+    everywhere: np.ndarray
 
 
 class Expander:
@@ -76,9 +79,10 @@ class Expander:
         taps = np.zeros((len(sigmas), 2 * radii.max() + 3), np.float32)
         for row, radius, sigma in zip(taps, radii, sigmas, strict=True):
             row[1 : 2 * radius + 2] = gaussian(radius, sigma) if sigma else (0.25, 0.5, 0.25)
-        width = int(levels.shapes[0, 1])
+        height, width = levels.shapes[0].tolist()
         rows = padded((6, width + 2 * radii.max() + 5 * LANES))
-        self.filters = Filters(taps, radii, rows, aligned_zeros((width // LANES + 1) * RING))
+        ring = aligned_zeros((width // LANES + 1) * RING)
+        self.filters = Filters(taps, radii, rows, ring, new_tiles(height, width, marked=True))
 
     def expand(self, grey: np.ndarray, expansion: Pyramid) -> None:
         """Fill a pyramid of COEFFICIENTS planes from a padded uint8 frame."""
@@ -88,26 +92,38 @@ class Expander:
 @kernel
 def _expand(grey: np.ndarray, filters: Filters, expansion: Pyramid) -> None:
     for k in range(len(expansion.layout)):
-        expand_level(grey, filters, k, level(expansion, k))
+        expand_level(grey, filters, k, filters.everywhere, filters.everywhere, level(expansion, k))
 
 
 @subroutine
-def expand_level(grey: np.ndarray, filters: Filters, k: int, coefficients: np.ndarray) -> None:
-    """Make level k a row at a time, and fit a row as soon as its neighbours exist."""
+def expand_level(
+    grey: np.ndarray,
+    filters: Filters,
+    k: int,
+    tiles: np.ndarray,
+    halo: np.ndarray,
+    coefficients: np.ndarray,
+) -> None:
+    """Make level k a row at a time, and fit a row as soon as its neighbours exist.
+
+    Only the marked `tiles` are filled. `halo` must mark them and all within RADIUS of them.
+    """
     blurred, moments, spare = filters.rows[0], filters.rows[1:4], filters.rows[4:]
     _, height, width = coefficients.shape
     for y in range(-RADIUS, height + RADIUS):
         # A row above or below the level repeats the nearest one.
+        nearest, slot = clamp(y, 0, height - 1), (y + RADIUS) % SPAN
+        if not is_row_marked(halo, nearest, width):
+            continue
         if y == -RADIUS or 0 < y < height:
-            source_y = (max(y, 0) + 0.5) * grey.shape[0] / height - 0.5
+            source_y = (nearest + 0.5) * grey.shape[0] / height - 0.5
             _blur_row(grey, source_y, filters.taps[k], filters.radii[k], spare, blurred, width)
-        slot = (y + RADIUS) % SPAN
-        if y < RADIUS:
+        if y >= RADIUS and is_row_marked(tiles, y - RADIUS, width):
+            _fit_columns(blurred, filters.ring, slot, halo, nearest, width, moments)
+            _fit_row(moments, tiles, coefficients, y - RADIUS)
+        else:
             for x in range(0, width, WIDTH):
                 _push_row(blurred, filters.ring, slot, x)
-        else:
-            _fit_columns(blurred, filters.ring, slot, width, moments)
-            _fit_row(moments, coefficients, y - RADIUS)
 
 
 @inline
@@ -192,10 +208,18 @@ def _push_row(row: np.ndarray, ring: np.ndarray, slot: int, x: int) -> int:
 
 @inline
 def _fit_columns(
-    row: np.ndarray, ring: np.ndarray, slot: int, width: int, moments: np.ndarray
+    row: np.ndarray,
+    ring: np.ndarray,
+    slot: int,
+    halo: np.ndarray,
+    y: int,
+    width: int,
+    moments: np.ndarray,
 ) -> None:
-    """The mean, slope and curvature down each column, RADIUS rows above the given one."""
+    """The mean, slope and curvature down each column, RADIUS rows above the given row y."""
     for x in range(0, width, WIDTH):
+        if not is_marked(halo, y, x):
+            continue
         column = down(SPAN, ring, _push_row(row, ring, slot, x), LANES)
         fits = even_filter(MEAN, column), odd_filter(SLOPE, column), even_filter(CURVATURE, column)
         for moment, fit in enumerate(fits):
@@ -205,20 +229,26 @@ def _fit_columns(
 
 
 @inline
-def _fit_row(moments: np.ndarray, coefficients: np.ndarray, y: int) -> None:
+def _fit_row(moments: np.ndarray, tiles: np.ndarray, coefficients: np.ndarray, y: int) -> None:
     """The same three filters along the row: each coefficient is one product of the two fits."""
-    _filter_row(odd_filter, SLOPE, moments[0], coefficients[B_X], y)
-    _filter_row(even_filter, MEAN, moments[1], coefficients[B_Y], y)
-    _filter_row(even_filter, CURVATURE, moments[0], coefficients[A_XX], y)
-    _filter_row(even_filter, MEAN, moments[2], coefficients[A_YY], y)
-    _filter_row(odd_filter, SLOPE, moments[1], coefficients[A_XY], y)
+    _filter_row(odd_filter, SLOPE, moments[0], tiles, coefficients[B_X], y)
+    _filter_row(even_filter, MEAN, moments[1], tiles, coefficients[B_Y], y)
+    _filter_row(even_filter, CURVATURE, moments[0], tiles, coefficients[A_XX], y)
+    _filter_row(even_filter, MEAN, moments[2], tiles, coefficients[A_YY], y)
+    _filter_row(odd_filter, SLOPE, moments[1], tiles, coefficients[A_XY], y)
 
 
 @inline
 def _filter_row(
-    apply: Callable[..., Lanes], taps: tuple[float, ...], row: np.ndarray, out: np.ndarray, y: int
+    apply: Callable[..., Lanes],
+    taps: tuple[float, ...],
+    row: np.ndarray,
+    tiles: np.ndarray,
+    out: np.ndarray,
+    y: int,
 ) -> None:
     """A loop for each filter keeps its taps in registers."""
     for x in range(0, out.shape[1], LANES):
-        store(out, y, x, apply(taps, across(RADIUS, row, x)))
-        prefetch(out, y + 1, x)
+        if is_marked(tiles, y, x):
+            store(out, y, x, apply(taps, across(RADIUS, row, x)))
+            prefetch(out, y + 1, x)

@@ -27,7 +27,7 @@ from kcfcli.core.trajectories.buffers import Buffers
 from kcfcli.core.trajectories.histograms import Describer
 from kcfcli.core.trajectories.memory import affordable_threads, spare_pairs
 from kcfcli.core.trajectories.motion import Frame, Motion, MotionEstimator, SharedFrame
-from kcfcli.core.trajectories.packing import Packed, unpack
+from kcfcli.core.trajectories.packing import Packed
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, plan_levels
 from kcfcli.core.trajectories.settings import HEADER, TrajectorySettings
 from kcfcli.core.trajectories.tracks import Cohort, Tracks
@@ -99,7 +99,7 @@ class _Pair(NamedTuple):
     number: int
     homography: np.ndarray
     grey: Pyramid
-    flow: Packed
+    flow: Pyramid | Packed
     ended: Cohort
 
 
@@ -116,6 +116,7 @@ class _Pipeline:
     def __init__(self, levels: Levels, settings: TrajectorySettings, workers: Workers) -> None:
         self._levels, self._settings, self._workers = levels, settings, workers
         self._buffers = Buffers(levels, settings)
+        self._builder = RowBuilder(levels, settings)
         self._workspace = _Workspace(levels, settings, self._buffers)
 
     def run(self, frames: Iterable[Frame], frame_count: int) -> Iterator[Step]:
@@ -123,8 +124,9 @@ class _Pipeline:
         spare = spare_pairs(self._levels)
         motions = self._workers.map(self._estimate, pairs, spare)
         visited = self._await_verdicts(self._follow(motions))
-        # Frames too large for a spare pair also do with one buffer of descriptors fewer.
-        described = self._workers.map(self._describe, visited, spare or -1)
+        # Frames too large for a spare pair leave a thread idle here, to save its descriptors.
+        spare_descriptions = spare if spare > 0 else -1
+        described = self._workers.map(self._describe, visited, spare_descriptions)
         return self._assemble(described, frame_count)
 
     def _estimate(self, pair: tuple[SharedFrame, SharedFrame]) -> Motion:
@@ -140,10 +142,11 @@ class _Pipeline:
             tracks.seed(free if index % self._settings.reseed == 0 else None)
             self._buffers.expansions.give_back(previous.expansion)
             self._buffers.strengths.give_back(previous.strength)
-            self._buffers.flows.give_back(motion.raw)
             if motion.stabilised is not motion.raw:
+                self._buffers.flows.give_back(motion.raw)
+            if motion.stabilised is not motion.waiting:
                 self._buffers.flows.give_back(motion.stabilised)
-            yield _Pair(motion.number, motion.homography, previous.grey, motion.packed, ended)
+            yield _Pair(motion.number, motion.homography, previous.grey, motion.waiting, ended)
 
     def _await_verdicts(self, pairs: Iterable[_Pair]) -> Iterator[tuple[_Pair, list[Visit]]]:
         """Yield each pair with the kept tracks through it: those that end there or soon after."""
@@ -152,7 +155,7 @@ class _Pipeline:
 
         def oldest() -> tuple[_Pair, list[Visit]]:
             visits = zip((pair.ended for pair in waiting), steps, strict=False)
-            kept = [(cohort, step) for cohort, step in visits if len(cohort.rows)]
+            kept = [(cohort, step) for cohort, step in visits if len(cohort.levels)]
             return waiting.popleft(), kept
 
         for pair in pairs:
@@ -165,24 +168,23 @@ class _Pipeline:
     def _describe(self, visited: tuple[_Pair, list[Visit]]) -> _Described:
         (pair, visits), descriptors = visited, self._buffers.descriptors.take()
         if visits:
-            flow = self._buffers.flows.take()
-            unpack(pair.flow, flow.memory)
+            flow = self._buffers.restore(pair.flow)
             points, levels = visited_points(visits)
             if len(descriptors) < len(points):
-                descriptors = np.empty((2 * len(points), descriptors.shape[1]), np.float32)
-            self._workspace.describer.describe(pair.grey, flow, points, levels, descriptors)
+                descriptors = np.empty((2 * len(points), descriptors.shape[1]), self._builder.dtype)
+            describer = self._workspace.describer
+            describer.describe(pair.grey, flow, points, levels, self._builder.scale, descriptors)
             self._buffers.flows.give_back(flow)
+        else:
+            self._buffers.discard(pair.flow)
         self._buffers.greys.give_back(pair.grey)
-        self._buffers.packed_flows.give_back(pair.flow)
         return pair, visits, descriptors
 
     def _assemble(self, described: Iterable[_Described], frame_count: int) -> Iterator[Step]:
-        builder = RowBuilder(self._settings)
         for index, (pair, visits, descriptors) in enumerate(described, start=1):
-            builder.add(visits, descriptors)
+            self._builder.add(visits, descriptors)
             self._buffers.descriptors.give_back(descriptors)
-            points, levels, heads, rows = pair.ended
-            rows[:, : heads.shape[1]] = heads
+            (points, levels, _), rows = pair.ended, self._builder.finish(pair.ended)
             rows[:, 0] = pair.number
             rows[:, T_POS] = min((index - self._settings.length / 2) / max(frame_count, 1), 0.999)
             points = points * self._levels.scales[levels, None, None]

@@ -5,6 +5,8 @@ pixel side by side, and each patch reads its cell corners as the row passes them
 under some patch are summed: whatever the row held before cancels between a cell's top and bottom.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel
@@ -33,6 +35,7 @@ STILL = 4 * BINS
 CELL = STILL + 1
 FLOOR = 0.05  # Added to every bin before normalising.
 TILE_ROWS = 4
+LEFT, NEXT, SLOT = range(3)  # The columns of `_Scratch.patches`.
 
 
 def descriptor_order(cells: int) -> list[np.ndarray]:
@@ -43,26 +46,68 @@ def descriptor_order(cells: int) -> list[np.ndarray]:
     return [part.ravel() for part in (hog, np.hstack([hof, still]), mbh_x, mbh_y)]
 
 
+class _Scratch(NamedTuple):
+    """The arrays that `_describe` works in.
+
+    Attributes:
+        votes: Of the present row.
+        still: For each column, how many of its pixels so far are nearly still.
+        table: The present row of the summed-area table.
+        tiles: Those under some patch.
+        first_patch: For each row, the first of the patches whose top it is, or -1.
+        patches: For each patch, its left column, the next patch with its top, and its slot.
+        slots: (n, cells², CELL), the sums of the patches that the sweep is within.
+        flat_slots: The same as (n, cells² * CELL).
+        free_slots: A stack, so that few slots are ever touched.
+    """
+
+    votes: np.ndarray
+    still: np.ndarray
+    table: np.ndarray
+    tiles: np.ndarray
+    first_patch: np.ndarray
+    patches: np.ndarray
+    slots: np.ndarray
+    flat_slots: np.ndarray
+    free_slots: np.ndarray
+
+
 class Describer:
     """Describes patches in frames of one size. Not for two threads at once."""
 
     def __init__(self, levels: Levels, settings: TrajectorySettings) -> None:
         height, width = levels.shapes[0]
         self._patch, self._cells = settings.patch, settings.cells
-        self._votes = padded((2, 4 * (width + LANES)))
-        self._still = padded((width + LANES,), np.int32)
-        self._table = aligned_zeros((width + 2 * LANES) * STILL)
-        self._tiles = np.zeros((height // TILE_ROWS + 1, width // LANES + 2), np.bool_)
-        self._first_patch = np.zeros(height + 1, np.int64)
+        self._scratch = _Scratch(
+            padded((2, 4 * (width + LANES))),
+            padded((width + LANES,), np.int32),
+            aligned_zeros((width + 2 * LANES) * STILL),
+            np.zeros((height // TILE_ROWS + 1, width // LANES + 2), np.bool_),
+            np.zeros(height + 1, np.int64),
+            *self._room_for(int(levels.shapes.prod(axis=1).sum()) // settings.pitch**2),
+        )
 
     def describe(
-        self, grey: Pyramid, flow: Pyramid, points: np.ndarray, levels: np.ndarray, out: np.ndarray
+        self,
+        grey: Pyramid,
+        flow: Pyramid,
+        points: np.ndarray,
+        levels: np.ndarray,
+        scale: float,
+        out: np.ndarray,
     ) -> None:
-        """Fill a row of `out` (cells² * CELL) for each of the points (n, 2) on the given levels."""
-        out = out.reshape(len(out), -1, CELL)  # Cells go by column first.
-        patches = np.empty((len(points), 2), np.int64)
-        scratch = self._votes, self._still, self._table, self._tiles, self._first_patch, patches
-        _describe(grey, flow, points, levels, self._patch, self._cells, *scratch, out)
+        """Fill a row of `out` (cells² * CELL) for each of the points (n, 2) on the given levels.
+
+        Cells go by column first. Values are multiplied by `scale`, and rounded if `out` is uint16.
+        """
+        if len(points) > len(self._scratch.patches):
+            self._scratch = _Scratch(*self._scratch[:5], *self._room_for(2 * len(points)))
+        _describe(grey, flow, points, levels, self._patch, self._cells, self._scratch, scale, out)
+
+    def _room_for(self, count: int) -> tuple[np.ndarray, ...]:
+        flat = np.empty((count, self._cells**2 * CELL), np.float32)
+        slots = flat.reshape(count, self._cells**2, CELL)
+        return np.empty((count, 3), np.int32), slots, flat, np.empty(count, np.int32)
 
 
 @kernel
@@ -73,35 +118,50 @@ def _describe(
     levels: np.ndarray,
     patch: int,
     cells: int,
-    votes: np.ndarray,
-    still: np.ndarray,
-    table: np.ndarray,
-    tiles: np.ndarray,
-    first_patch: np.ndarray,
-    patches: np.ndarray,
+    scratch: _Scratch,
+    scale: float,
     out: np.ndarray,
 ) -> None:
-    side = patch // cells
+    votes, still, table, tiles, first_patch, patches, slots, flat_slots, free_slots = scratch
+    side, used, free = patch // cells, 0, 0
     for k in range(len(grey.layout)):
         image, field = level(grey, k)[0], level(flow, k)
         height, width = image.shape
-        _place_patches(points, levels, k, height, width, patch, tiles, first_patch, patches)
+        if not _place_patches(points, levels, k, height, width, patch, tiles, first_patch, patches):
+            continue
         for x in range(0, width, LANES):
             store(still, x, 0)
         for at in range(0, (width + LANES) * STILL, LANES):
             store(table, at, 0.0)
         for y in range(height + 1):
             # The table now sums the rows above y.
-            for boundary in range(min(cells, y // side) + 1):
+            for boundary in range(min(cells, y // side), -1, -1):
                 i = first_patch[y - boundary * side]
                 while i >= 0:
-                    _read_boundary(table, still, patches[i, 0], side, cells, boundary, out[i])
+                    if boundary == 0 and free > 0:
+                        free -= 1
+                        patches[i, SLOT] = free_slots[free]
+                    elif boundary == 0:
+                        patches[i, SLOT] = used
+                        used += 1
+                    sums = slots[patches[i, SLOT]]
+                    _read_boundary(table, still, patches[i, LEFT], side, cells, boundary, sums)
                     if boundary == cells:
-                        normalise(out[i])
-                    i = patches[i, 1]
+                        normalise(sums)
+                        _emit(flat_slots[patches[i, SLOT]], np.float32(scale), out[i])
+                        free_slots[free] = patches[i, SLOT]
+                        free += 1
+                    i = patches[i, NEXT]
             if y < height:
                 vote_row(image, field, y, tiles[y // TILE_ROWS], votes, still)
                 _add_votes(votes, width, tiles[y // TILE_ROWS], table)
+
+
+@inline
+def _emit(sums: np.ndarray, scale: float, out: np.ndarray) -> None:
+    rounding = np.float32(0.5 if out.itemsize == 2 else 0)
+    for i in range(len(sums)):
+        out[i] = sums[i] * scale + rounding
 
 
 @inline
@@ -115,11 +175,9 @@ def _place_patches(
     tiles: np.ndarray,
     first_patch: np.ndarray,
     patches: np.ndarray,
-) -> None:
-    """Mark the tiles under level k's patches, and chain the patches that share a top row.
-
-    A row of `patches` is the left column and the next patch of the chain, or -1.
-    """
+) -> bool:
+    """Mark the tiles under level k's patches and chain those that share a top; False if none."""
+    found = False
     for y in range(height + 1):
         first_patch[y] = -1
     for row in range(height // TILE_ROWS + 1):
@@ -130,10 +188,12 @@ def _place_patches(
             continue
         left = clamp(int(np.rint(points[i, 0])) - patch // 2, 0, width - patch)
         top = clamp(int(np.rint(points[i, 1])) - patch // 2, 0, height - patch)
-        patches[i, 0], patches[i, 1], first_patch[top] = left, first_patch[top], i
+        patches[i, LEFT], patches[i, NEXT] = left, first_patch[top]
+        first_patch[top], found = i, True
         for column in range(max(left - 1, 0) // LANES, (left + patch - 1) // LANES + 1):
             for row in range(top // TILE_ROWS, (top + patch - 1) // TILE_ROWS + 1):
                 tiles[row, column] = True
+    return found
 
 
 @inline

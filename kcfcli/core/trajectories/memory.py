@@ -9,11 +9,18 @@ LIMIT = 32 * GIGABYTE  # For one thread. 8K frames with the default options take
 THREAD_BUDGET = 8 * GIGABYTE  # For all further threads together.
 SPARE_PIXELS = 4_000_000  # In the pairs that wait for a thread: one at 1440p, none at 4K.
 MOST_SPARE_PAIRS = 2
+LARGE_PIXELS = 7_500_000  # In the frames of one trajectory: 640×480 is small, and 1280×720 large.
 
 # Bytes for each pixel of every level.
-WAITING_FRAME = 6  # A packed flow and a grey image.
+WAITING_FRAME = 10  # A flow and a grey image.
+PACKED_FRAME = 6
 THREAD = 90  # Two and a half expansions, three flows and scratch.
 TRACK_POINT = 24  # For each track, with the slack of its queue.
+
+
+def is_large(levels: Levels, settings: TrajectorySettings) -> bool:
+    """Whether what waits is worth keeping in 16 bits, at a small cost in time and precision."""
+    return bool(levels.shapes[0].prod() * settings.length > LARGE_PIXELS)
 
 
 def spare_pairs(levels: Levels) -> int:
@@ -25,7 +32,8 @@ def needed_bytes(levels: Levels, settings: TrajectorySettings) -> int:
     """Return the memory of an extraction on one thread."""
     pixels = int(levels.shapes.prod(axis=1).sum())
     tracks = pixels // settings.pitch**2
-    needed = pixels * (WAITING_FRAME * settings.length + THREAD)
+    waiting = PACKED_FRAME if is_large(levels, settings) else WAITING_FRAME
+    needed = pixels * (waiting * settings.length + THREAD)
     return needed + tracks * (settings.length + 1) * TRACK_POINT
 
 

@@ -15,7 +15,7 @@ from kcfcli.core.trajectories.corners import CornerFinder
 from kcfcli.core.trajectories.expansion import Expander
 from kcfcli.core.trajectories.flow import FlowSolver
 from kcfcli.core.trajectories.homography import fit_homography
-from kcfcli.core.trajectories.packing import Packed, pack
+from kcfcli.core.trajectories.packing import Packed
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, view_level
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.trajectories.stabilisation import Stabiliser
@@ -55,14 +55,14 @@ class SharedFrame:
 
 
 class Motion(NamedTuple):
-    """From the previous frame to the current one. `packed` is a copy of `stabilised`."""
+    """From the previous frame to the current one. `waiting` is `stabilised`, put aside."""
 
     number: int
     previous: Analysis
     current: Analysis
     raw: Pyramid
     stabilised: Pyramid
-    packed: Packed
+    waiting: Pyramid | Packed
     homography: np.ndarray
 
 
@@ -82,15 +82,15 @@ class MotionEstimator:
         current, previous = self._analysis(later), self._analysis(earlier)
         raw = self._buffers.flows.take()
         self._solver.solve(previous.expansion, current.expansion, raw)
-        stabilised, homography = raw, np.eye(3)
-        if self._settings.stabilize:
+        if not self._settings.stabilize:
+            stabilised, homography = raw, np.eye(3)
+        else:
             homography = self._camera_motion(previous, current, raw, later.frame.people)
             stabilised = self._buffers.flows.take()
             frames = view_level(previous.grey, 0)[0], view_level(current.grey, 0)[0]
             self._stabiliser.stabilise(*frames, previous.expansion, raw, homography, stabilised)
-        packed = self._buffers.packed_flows.take()
-        pack(stabilised.memory, packed)
-        return Motion(later.frame.number, previous, current, raw, stabilised, packed, homography)
+        waiting = self._buffers.put_aside(stabilised)
+        return Motion(later.frame.number, previous, current, raw, stabilised, waiting, homography)
 
     def _camera_motion(
         self, previous: Analysis, current: Analysis, raw: Pyramid, people: np.ndarray | None

@@ -1,4 +1,4 @@
-"""Flows at half their size, for the frames that wait to be described.
+"""Flows at half their size, for large frames that wait to be described.
 
 Those flows are most of an extraction's memory. Each run of 32 values is kept as 16-bit fractions
 of its largest, so the error is below 1/65,000 of the local speed. Only the histograms read the

@@ -35,6 +35,11 @@ def plan_levels(height: int, width: int, settings: TrajectorySettings) -> Levels
     return Levels(np.array(scales), shapes.astype(np.int64))
 
 
+def finest(levels: Levels) -> Levels:
+    """Return the full-size level alone."""
+    return Levels(levels.scales[:1], levels.shapes[:1])
+
+
 class Pyramid(NamedTuple):
     """Some planes at every level, so that one kernel call covers them all.
 
@@ -60,9 +65,9 @@ def new_pyramid(levels: Levels, planes: int, dtype: DTypeLike = np.float32) -> P
 
 def overlaid(levels: Levels, planes: int) -> Pyramid:
     """Return a pyramid for use one level at a time, whose levels all share the finest's memory."""
-    memory, layout = new_pyramid(levels, planes)
+    layout = new_pyramid(levels, planes).layout
     layout[:, 0] = layout[0, 0]
-    return Pyramid(memory, layout)  # The pages beyond are never touched, and so cost nothing.
+    return Pyramid(new_pyramid(finest(levels), planes).memory, layout)
 
 
 def view_level(pyramid: Pyramid, k: int) -> np.ndarray:

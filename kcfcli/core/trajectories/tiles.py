@@ -30,6 +30,13 @@ def mark(tiles: np.ndarray, top: int, left: int, bottom: int, right: int) -> Non
 
 
 @inline
+def mark_around_tile(tiles: np.ndarray, top: int, left: int, down: int, across: int) -> None:
+    """Mark the tile whose first pixel is given, and those within some rows and columns of it."""
+    bottom, right = top + TILE_HEIGHT - 1, left + TILE_WIDTH - 1
+    mark(tiles, top - down, left - across, bottom + down, right + across)
+
+
+@inline
 def clear(tiles: np.ndarray) -> None:
     for row in range(len(tiles)):
         for column in range(tiles.shape[1]):
@@ -37,10 +44,9 @@ def clear(tiles: np.ndarray) -> None:
 
 
 @inline
-def any_marked(tiles: np.ndarray, shape: tuple[int, int]) -> bool:
-    """Whether any tile of an image of this shape is marked."""
-    for y in range(0, shape[0], TILE_HEIGHT):
-        for x in range(0, shape[1], TILE_WIDTH):
-            if is_marked(tiles, y, x):
-                return True
-    return False
+def is_row_marked(tiles: np.ndarray, y: int, width: int) -> bool:
+    """Whether any tile that holds part of an image's row is marked."""
+    x = 0
+    while x < width and not is_marked(tiles, y, x):
+        x += TILE_WIDTH
+    return x < width

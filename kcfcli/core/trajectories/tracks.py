@@ -35,13 +35,11 @@ class Cohort(NamedTuple):
         points: (n, length + 1, 2), in pixels of each track's level.
         levels: (n,).
         heads: (n, header + 2 * length), the start of each row, less frameNum and t_pos.
-        rows: (n, row_length), not yet filled, so that they take no memory before they must.
     """
 
     points: np.ndarray
     levels: np.ndarray
     heads: np.ndarray
-    rows: np.ndarray
 
 
 class Tracks:
@@ -49,7 +47,6 @@ class Tracks:
 
     def __init__(self, levels: Levels, settings: TrajectorySettings) -> None:
         self._levels, self._settings = levels, settings
-        self._row_length = settings.row_length
         self._starts = grid_starts(levels, settings.pitch)
         # Each point is x, y and the stabilised displacement that leaves it.
         self._paths = RowQueue((settings.length + 1, 4), np.float32)
@@ -76,10 +73,7 @@ class Tracks:
         paths, path_levels = self._paths.pop(ended), self._path_levels.pop(ended)
         heads = np.empty((ended, SHAPE + 2 * length), np.float32)
         kept = _judge(paths, path_levels, self._levels, self._settings.stabilize, heads)
-        rows = np.empty((kept, self._row_length), np.float32)
-        return Cohort(
-            paths[:kept, :, :2].copy(), path_levels[:kept].copy(), heads[:kept].copy(), rows
-        )
+        return Cohort(paths[:kept, :, :2].copy(), path_levels[:kept].copy(), heads[:kept].copy())
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from kcfcli.core.errors import KcfError, OptionError
+from kcfcli.core.trajectories import memory
 from kcfcli.core.trajectories.extractor import Frame, extract
 from kcfcli.core.trajectories.pyramid import plan_levels
 from kcfcli.core.trajectories.settings import TrajectorySettings
@@ -50,6 +51,14 @@ def test_rows_match_the_plain_method(fields):
     expected = list(plain.rows(frames, homographies, plan_levels(90, 123, settings), settings))
     assert len(expected) > 30
     np.testing.assert_allclose(all_rows(steps), expected, atol=5e-3)
+
+
+def test_the_16_bit_storage_of_large_frames_changes_little(monkeypatch):
+    exact = all_rows(run(clip(18), TrajectorySettings()))
+    monkeypatch.setattr(memory, "LARGE_PIXELS", 0)
+    errors = abs(all_rows(run(clip(18), TrajectorySettings())) - exact)
+    assert 0 < errors[:, TrajectorySettings().columns["HOG"]].max() < 4e-5
+    assert np.percentile(errors, 99) < 1e-4
 
 
 def test_camera_motion_is_found_and_taken_out():

@@ -211,7 +211,7 @@ def test_histograms(patch, cells, count):
     flow = pyramid_of(flows, levels, np.float32)
 
     described = np.full((count, cells**2 * CELL), np.nan, np.float32)
-    Describer(levels, settings).describe(grey, flow, points, on_level, described)
+    Describer(levels, settings).describe(grey, flow, points, on_level, 1.0, described)
 
     votes = [plain.votes(*images) for images in zip(greys, flows, strict=True)]
     for got, point, k in zip(described, points, on_level, strict=True):
