@@ -1,5 +1,7 @@
 """Shrinking a grey frame by area. OpenCV's takes half as long as the small frame's optical flow."""
 
+import functools
+
 import numpy as np
 
 from kcfcli.core.compiled import kernel
@@ -31,6 +33,7 @@ class Shrinker:
         _shrink(grey, *self._rows, *self._columns, self._line, small)
 
 
+@functools.lru_cache(maxsize=32)
 def _footprints(size: int, small: int) -> tuple[np.ndarray, np.ndarray]:
     """The pixels (taps, small) under each small pixel along one axis, and their weights."""
     edges = np.arange(small + 1) * size / small

@@ -9,7 +9,8 @@ from av.video.reformatter import Interpolation, VideoReformatter
 
 from kcfcli.core.errors import KcfError
 
-LARGEST_RECYCLED = 33_000_000  # bytes; just under the most that glibc learns from
+# Bytes: from a short clip's feature rows to just under the most that glibc learns from.
+RECYCLED = 8_000_000, 33_000_000
 # FFmpeg's numbers for the colour matrices that its scaler takes. It refuses the others, such as
 # YCgCo, which its earlier versions read as BT.601, and BT.2020's constant luminance.
 USUAL_MATRICES = frozenset({0, 1, 2, 4, 5, 6, 7, 9})
@@ -35,7 +36,7 @@ class Layout:
         self._flip = {(True, False): 1, (False, True): 0, (True, True): -1}.get(flips)
         # glibc returns freed blocks to the system until it has seen a larger one freed. Each BGR
         # frame would then be faulted in anew, which costs twice as much as converting it.
-        np.empty(min(12 * first.width * first.height, LARGEST_RECYCLED), np.uint8)
+        np.empty(np.clip(12 * first.width * first.height, *RECYCLED), np.uint8)
 
     @property
     def size(self) -> tuple[int, int]:

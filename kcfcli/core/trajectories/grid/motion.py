@@ -5,6 +5,7 @@ subtracting alone would leave false motion wherever there is no texture. What re
 camera's motion in the flow to the warped frame is then fitted and subtracted.
 """
 
+import cv2
 import numpy as np
 
 from kcfcli.core.lanes import padded
@@ -20,7 +21,7 @@ Shape = tuple[int, int]  # height, width
 LEVEL_STEP = 2
 SMALLEST_LEVEL = 16  # pixels along its shorter side
 REFINEMENTS = 1
-STILL_CAMERA = 0.1  # No frame is warped by less than this many pixels.
+STILL_CAMERA = 0.05  # No frame is warped by less than this many of the rough flow's pixels.
 
 
 class _Scale:
@@ -71,11 +72,10 @@ class SmallMotion:
         self._rough = _Scale(shape, half) if stabilize else None
         self._warped = padded(shape, np.uint8)
         self._warped_expansion = new_pyramid(self._fine.levels, COEFFICIENTS)
-        self._from_rough, self._to_source = (
-            _change_of_size(half, shape),
-            _change_of_size(shape, source),
-        )
-        self._corners = np.array([[0, shape[1]] * 2, [0, 0, shape[0], shape[0]], [1] * 4], float)
+        self._rough_to_fine, self._rough_to_source = _Resizing(half, shape), _Resizing(half, source)
+        self._fine_to_source = _Resizing(shape, source)
+        corners = [[0, half[1]] * 2, [0, 0, half[0], half[0]], [1] * 4]
+        self._rough_corners = np.array(corners, np.float32)
 
     def add(self, grey: np.ndarray) -> None:
         """Take the next frame, at the source's size."""
@@ -92,37 +92,40 @@ class SmallMotion:
             The earlier small frame; its flow (2, height, width) times `gain`; and the camera's
             motion (3, 3) in the source's pixels. The first two last until the next frame.
         """
-        fine, rough, warp = self._fine, self._rough, _IDENTITY
+        fine, rough, warp = self._fine, self._rough, None
+        if not cv2.norm(fine.previous, fine.current, cv2.NORM_L1):  # Edges would seem to move.
+            fine.flow.fill(0)
+            return fine.previous, fine.flow, np.eye(3)
         if rough is None:
             fine.solve()
             subtract(fine.flow, np.zeros((2, 3), np.float32), gain)
             return fine.previous, fine.flow, np.eye(3)
         rough.solve()
-        camera = _as_map(rough.camera_motion(people, self._source), self._from_rough)
-        if np.abs(camera @ self._corners - self._corners).max() < STILL_CAMERA:
+        field = rough.camera_motion(people, self._source)
+        if max(map(abs, field.dot(self._rough_corners).flat)) < STILL_CAMERA:
             fine.solve()
         else:
-            warp = camera
+            warp = self._rough_to_fine.map_of(field)
             warp_back(fine.previous, fine.current, warp, self._warped)
             fine.expander.expand(self._warped, self._warped_expansion)
             fine.solve(self._warped_expansion)
         rest = fine.camera_motion(people, self._source)
         subtract(fine.flow, rest, gain)
-        there, back = self._to_source
-        return fine.previous, fine.flow, there @ warp @ (_IDENTITY + _EMBED @ rest) @ back
+        camera = self._fine_to_source.map_of(rest)
+        if warp is not None:
+            camera = self._rough_to_source.map_of(field).dot(camera)
+        return fine.previous, fine.flow, camera
 
 
-_IDENTITY, _EMBED = np.eye(3), np.eye(3, 2)
+class _Resizing:
+    """Carries motions from one size of a frame to another."""
 
+    def __init__(self, old: Shape, new: Shape) -> None:
+        y, x = np.divide(new, old)
+        centres = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+        self._to_new, self._to_old = centres[:, :2].copy(), np.linalg.inv(centres)
+        self._identity = np.eye(3)
 
-def _as_map(field: np.ndarray, change: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    """The (3, 3) map that moves points by an affine field, at another size."""
-    there, back = change
-    return there @ (_IDENTITY + _EMBED @ field) @ back
-
-
-def _change_of_size(old: Shape, new: Shape) -> tuple[np.ndarray, np.ndarray]:
-    """The (3, 3) map of pixel centres from one size of a frame to another, and its inverse."""
-    y, x = np.divide(new, old)
-    there = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-    return there, np.linalg.inv(there)
+    def map_of(self, field: np.ndarray) -> np.ndarray:
+        """The (3, 3) map at the new size that moves points as an affine field does at the old."""
+        return self._identity + self._to_new.dot(field).dot(self._to_old)
