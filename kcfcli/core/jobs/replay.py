@@ -20,17 +20,24 @@ class Replay:
 
     Args:
         report: Called for each frame read, with 1 in the forward pass and 0 in any other.
+        jumps: Don't read the frames before a forward pass's first. `stand_ins` then lacks them.
     """
 
     def __init__(
-        self, source: Source, span: Frames, threads: int, report: Callable[[int], None]
+        self,
+        source: Source,
+        span: Frames,
+        threads: int,
+        report: Callable[[int], None] = lambda _: None,
+        jumps: bool = False,
     ) -> None:
-        self.size = source.size
+        self.size, self._jumps = source.size, jumps
         self._source, self._span, self._threads, self._report = source, span, threads, report
         self._times: dict[int, float | None] = {}
 
     def forward(self, first: int) -> footage.Frames:
-        start, pictures = self._span.start, self._source.pictures(self._span.start, self._span.end)
+        start = self._span.start
+        pictures = self._source.pictures(start + first if self._jumps else start, self._span.end)
         with closing(read_ahead(pictures) if self._threads > 1 else pictures) as pictures:
             for picture in pictures:
                 self._times[picture.number] = picture.time

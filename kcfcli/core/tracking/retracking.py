@@ -45,7 +45,7 @@ class Retracker:
         self._length, self._give_way = length, give_way
         self._hindsight = Hindsight(_Watched(footage, self._pass), settings, each, Checkpoints())
         self._marks: tuple[Mark, ...] = ()
-        self._begun = self._marks
+        self._begun: tuple[Mark, ...] = ()
         self._finished: dict[tuple[Mark, ...], dict[str, Track]] = {}
         self._is_settled, self._is_closed = True, False
         self._error: Exception | None = None

@@ -7,6 +7,7 @@ from kcfcli.core.tracking.track import LOST, Track, stretches
 
 DOUBTFUL = 0.9  # a score
 APART = 15  # frames; doubts that are nearer count as one
+LONGEST = 50  # frames of doubt that one look can settle
 MOST_DOUBTS = 3
 MOST_LOSSES = 6  # that are listed
 
@@ -27,7 +28,8 @@ def frames_to_check(track: Track) -> list[int]:
             doubt = range(doubts.pop().start, doubt.stop)
         doubts.append(doubt)
     scores = np.where(doubtful(track), track.scores, np.inf)
-    return sorted(frames + [doubt[scores[doubt].argmin()] for doubt in doubts])
+    parts = (doubt[at : at + LONGEST] for doubt in doubts for at in range(0, len(doubt), LONGEST))
+    return sorted(frames + [part[scores[part].argmin()] for part in parts])
 
 
 class Review:

@@ -48,18 +48,19 @@ Frames = Iterator[tuple[int, av.VideoFrame]]  # each with the place of the packe
 class Decoder:
     """An open video file. Use it in a `with` block, from one thread at a time, for one pass.
 
-    It decodes on one thread: FFmpeg's frame threads hide a truncation, and its slice threads
-    conceal bad H.264 data differently, so that the output would depend on the number of cores.
+    Give it `threads` only for pictures to look at: FFmpeg's frame threads hide a truncation, and
+    its slice threads conceal bad H.264 data differently, so that an output would depend on the
+    number of cores.
 
     Attributes:
         complaint: The first sign of damage so far, or None.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, threads: int = 1) -> None:
         # Matroska and WebM show damage only in the error log, which PyAV drops by default.
         av.logging.set_level(max(av.logging.get_level() or 0, av.logging.ERROR))
         av.logging.set_skip_repeated(False)
-        self._path = path
+        self._path, self._threads = path, threads
         self.complaint: str | None = None
         self._open()
 
@@ -158,7 +159,9 @@ class Decoder:
         except KcfError:
             self.container.close()
             raise
-        self.stream.codec_context.thread_count = 1
+        self.stream.codec_context.thread_count = self._threads
+        if self._threads > 1:
+            self.stream.codec_context.thread_type = "AUTO"
         for stream in self.container.streams:
             if stream is not self.stream:
                 stream.discard = Discard.all

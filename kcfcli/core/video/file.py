@@ -1,6 +1,6 @@
 """Frames from a video file. They are numbered by counting those that decode."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain, count
@@ -116,6 +116,27 @@ class VideoFile(Source):
         self.resized |= (frame.width, frame.height) != self._survey.layout.stored_size
         return Picture(number, time, partial(converter.bgr, frame), partial(converter.luma, frame))
 
+    def browse(
+        self, start: int, threads: int, passing: Callable[[Picture], None]
+    ) -> Generator[Picture, None, None]:
+        """Decode on several threads, for as long as the timeline vouches for each frame."""
+        converter, timeline = Converter(self.name, self._survey.layout), self._timeline
+
+        def picture(number: int, frame: av.VideoFrame) -> Picture:
+            time = timeline.ticks[number] * self._survey.tick
+            return Picture(number, time, partial(converter.bgr, frame))
+
+        for key in self._key_frames(start)[:1]:
+            with Decoder(self._path, threads) as decoder:
+                frames = self._jump(decoder, key, start, True, lambda *f: passing(picture(*f)))
+                for number, place, frame in frames or ():
+                    if decoder.complaint or place not in timeline.places[number : number + 1]:
+                        break
+                    if number >= start:
+                        yield picture(number, frame)
+                        start = number + 1
+        yield from self.pictures(start)
+
     def _count_of_packets(self, end: int | None) -> int | None:
         """Return `count` if the packets settle it."""
         if not self._survey.has_a_frame_a_packet:
@@ -179,7 +200,14 @@ class VideoFile(Source):
         is_key = np.isin(places, np.flatnonzero(rows["is_key"]))
         return np.flatnonzero(is_key)[::-1][:KEY_FRAMES_TRIED].tolist()
 
-    def _jump(self, decoder: Decoder, key: int, start: int, may_skip: bool) -> Numbered | None:
+    def _jump(
+        self,
+        decoder: Decoder,
+        key: int,
+        start: int,
+        may_skip: bool,
+        passing: Callable[[int, av.VideoFrame], None] = lambda number, frame: None,
+    ) -> Numbered | None:
         """Decode from frame `key`, or return None unless all up to `start` is as the timeline has.
 
         H.264 frames on the way that no other refers to are skipped, if that is allowed.
@@ -207,6 +235,8 @@ class VideoFile(Source):
                 return None
             if number >= min(start, last):
                 kept.append((number, place, frame))
+            else:
+                passing(number, frame)
             if number == last:
                 return chain(kept, _numbered(frames, last + 1))
             previous = number

@@ -105,6 +105,16 @@ class Source(ABC):
         """Yield `pictures`, for a caller that needs the pixels of only one in every `stride`."""
         return self.pictures(start, end)
 
+    def browse(
+        self, start: int, threads: int, passing: Callable[[Picture], None]
+    ) -> Generator[Picture, None, None]:
+        """Yield the frames from `start` on as soon as may be, to look at and not to measure.
+
+        Args:
+            passing: Given frames that are decoded on the way. It may raise, to give up.
+        """
+        return self.pictures(start)
+
     def pictures_at(self, numbers: Sequence[int]) -> Generator[Picture, None, None]:
         """Yield the frames with these rising numbers, jumping a gap where that is quicker."""
         wanted, first = set(numbers), None

@@ -41,6 +41,14 @@ class Palette:
             self._idle_first[colour] = self._idle_first.pop(colour)
         return self._colours
 
+    def colour(self, id: str) -> Colour:
+        """Return one target's colour."""
+        return self._colours.get(id) or self.colours([id])[id]
+
+    def pass_on(self, id: str, name: str) -> None:
+        """Let a target keep its colour under a new name."""
+        self._colours[name] = self.colour(id)
+
 
 def draw_results(
     image: np.ndarray,

@@ -1,28 +1,18 @@
 """`--show`: the tracking played as it happens, open to correction."""
 
-import math
 import time
 from collections import deque
 from collections.abc import Iterable
-from itertools import count
-
-import numpy as np
+from functools import partial
 
 from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.scores import overlaps
 from kcfcli.core.tracking.targets import Targets
 from kcfcli.core.video.source import Picture
+from kcfcli.core.view.keyframes import unused_id
+from kcfcli.core.view.player import POLL
 from kcfcli.core.view.window import Window
 
-KEYS = (
-    "Space: pause.",
-    "\u2192: one frame.",
-    "Drag over a box: correct it.",
-    "Drag elsewhere: add a target.",
-    "Shift-drag: move a lost or the nearest target there.",
-    "q: stop and keep the rows.",
-)
-POLL = 0.005  # seconds
+KEYS = ("Space: pause.", "\u2192: one frame.", "q: stop and keep the rows.")
 LONGEST_PAUSE = 1.0  # seconds for which a gap in the timestamps is played
 RATE_FRAMES = 30  # over which the rate shown is measured
 
@@ -37,16 +27,16 @@ class LiveView:
     """
 
     def __init__(self, window: Window, period: float, ids: Iterable[str], can_add: bool) -> None:
-        self._window, self._period, self._ids, self._can_add = window, period, set(ids), can_add
+        self._window, self._period, self._can_add = window, period, can_add
+        window.ids = self._ids = list(dict.fromkeys(ids))
+        window.choose(self._ids[0] if len(self._ids) == 1 else None)
         self._is_paused = self._is_stepping = False
         self._due = 0.0
         self._time: float | None = None
-        self._drags: deque[tuple[Box, bool]] = deque()
         self._shown_at: deque[float] = deque(maxlen=RATE_FRAMES)
-        window.on_drag = lambda box, shift: self._drags.append((box, shift))
         window.bind(self._toggle_pause, "space")
         window.bind(self._step, "Right")
-        window.bind(window.close, "q", "Q", "Escape")
+        window.bind(window.close, "q", "Escape")
 
     def steer(self, picture: Picture, results: dict[str, Result], targets: Targets) -> bool:
         """Show a frame until the next is due, applying drags to it. Return False to stop."""
@@ -57,14 +47,10 @@ class LiveView:
         self._due = max(self._due + period, self._shown_at[-1])
         self._is_stepping = False
         self._window.show(picture.bgr, results)
+        self._window.on_drag = partial(self._place, picture, results, targets)
         while True:
             self._window.say(self._status(picture, results))
             self._window.handle_events()
-            while self._drags:
-                box, shift = self._drags.popleft()
-                id = self._target_of(box, shift, results)
-                results[id] = targets.place(id, picture.bgr, box)
-                self._window.show(picture.bgr, results)
             is_held = self._window.is_dragging or (self._is_paused and not self._is_stepping)
             wait = POLL if is_held else self._due - time.perf_counter()
             if is_held:
@@ -79,21 +65,15 @@ class LiveView:
     def _step(self) -> None:
         self._is_paused = self._is_stepping = True
 
-    def _target_of(self, box: Box, shift: bool, results: dict[str, Result]) -> str:
-        """Return the id that a drag corrects, or a new one."""
-        ids = list(results)
-        if ids and (shift or not self._can_add):
-            lost = [id for id in ids if results[id].status == "lost"]
-            return min(lost or ids, key=lambda id: math.dist(results[id].box.centre, box.centre))
-        if ids:
-            shared = overlaps(np.array([results[id].box for id in ids]), np.array([box]))
-            if shared.max() > 0:
-                return ids[shared.argmax()]
-        if self._ids and not self._can_add:
-            return min(self._ids)
-        id = next(id for id in map(str, count(1)) if id not in self._ids)
-        self._ids.add(id)
-        return id
+    def _place(
+        self, picture: Picture, results: dict[str, Result], targets: Targets, box: Box
+    ) -> None:
+        if self._window.chosen is None and (self._can_add or not self._ids):
+            self._ids.append(id := unused_id(self._ids))
+        else:
+            id = self._window.chosen or self._ids[0]
+        results[id] = targets.place(id, picture.bgr, box)
+        self._window.show(picture.bgr, results)
 
     def _status(self, picture: Picture, results: dict[str, Result]) -> str:
         parts = [f"Frame {picture.number}"]
@@ -102,5 +82,7 @@ class LiveView:
         elif len(self._shown_at) > 1:
             seconds = self._shown_at[-1] - self._shown_at[0]
             parts.append(f"{(len(self._shown_at) - 1) / seconds:.0f} frames/s")
+        if self._can_add:
+            parts.append(self._window.drag_effect)
         parts += [f"{id}: {result.status} {result.score:.2f}" for id, result in results.items()]
         return "   ".join(parts)

@@ -1,13 +1,8 @@
 """The real windows, on a virtual screen, driven with real pointer and key events."""
 
-import importlib.util
-import os
 import re
-import shutil
 import signal
-import subprocess
 import time
-from contextlib import contextmanager
 from fractions import Fraction
 
 import numpy as np
@@ -18,75 +13,15 @@ from tests import camera
 from tests.encoded import FRAMES, encode
 from tests.running import bbox, box_table, boxes_of, run, start, wait_until
 from tests.synthetic import Scene, line, write_video
+from tests.windows import using
 
 SCENE = Scene(320, 240, 40, [line((30, 30, 50, 50), (2, 0)), line((220, 150, 50, 60), (-2, 0))])
 FIRST, SECOND = SCENE.boxes(0), SCENE.boxes(1)
-SCREEN = (1000, 800)
-
-
-@pytest.fixture(scope="module")
-def screen():
-    """The environment of programs on a new virtual screen."""
-    if not (
-        shutil.which("Xvfb") and shutil.which("xdotool") and importlib.util.find_spec("_tkinter")
-    ):
-        pytest.skip("needs Xvfb, xdotool and Tk")
-    size = "{}x{}x24".format(*SCREEN)
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", size]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        yield os.environ | {"DISPLAY": f":{server.stdout.readline().strip()}"}
-        server.terminate()
 
 
 @pytest.fixture(scope="module")
 def clip(tmp_path_factory):
     return write_video(tmp_path_factory.mktemp("windows") / "clip.mkv", SCENE, fps=2)
-
-
-class User:
-    """Someone at the window of a running `kcf track`."""
-
-    def __init__(self, process, screen, purpose):
-        self.process, self._screen = process, screen
-        self.find(purpose)
-
-    def find(self, purpose):
-        def window():
-            assert self.process.poll() is None, self.process.stderr.read()
-            return self._xdotool("search", "--onlyvisible", "--name", f"kcf {purpose}")
-
-        self._window = wait_until(window)
-        self._xdotool("windowfocus", "--sync", self._window)
-
-    def press(self, *keys):
-        # With no window manager, keys go to the window under the pointer.
-        self._xdotool("mousemove", "--window", self._window, 1, 1, "key", *keys)
-
-    def drag(self, box, holding=None):
-        x, y, w, h = np.round(box).astype(int)
-        move = ["mousemove", "--window", self._window]
-        drag = [*move, x, y + h, "mousedown", 1, *move, x + w, y, "mouseup", 1]
-        self._xdotool(*(["keydown", holding, *drag, "keyup", holding] if holding else drag))
-
-    def result(self, status=0):
-        rows, messages = self.process.communicate(timeout=90)
-        assert self.process.returncode == status, messages
-        return rows, messages
-
-    def _xdotool(self, *arguments):
-        command = ["xdotool", *map(str, arguments)]
-        return subprocess.run(
-            command, env=self._screen, capture_output=True, text=True
-        ).stdout.strip()
-
-
-@contextmanager
-def using(screen, *arguments, setup=""):
-    with start("track", *arguments, env=screen, setup=setup) as process:
-        try:
-            yield User(process, screen, "select" if "--select" in arguments else "show")
-        finally:
-            process.kill()
 
 
 def assert_follows(table, id, truth):
@@ -151,16 +86,18 @@ def test_cancelling_writes_nothing(screen, clip, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_show_pauses_corrects_adds_and_stops(screen, tmp_path):
+def test_show_pauses_corrects_the_chosen_target_adds_and_stops(screen, tmp_path):
     still = Scene(320, 240, 1, SCENE.paths).frame(0)
     clip = write_video(tmp_path / "still.avi", [still] * 600, fps=10)
     moved = (100, 150, 40, 40)
     with using(screen, clip, "--show", bbox(FIRST[0] + 15)) as user:
         user.press("space")
-        user.drag(FIRST[0])
-        user.drag(SECOND[0])
-        user.drag((170, 20, 40, 40), holding="shift")
+        user.drag((170, 20, 40, 40))  # The only target is chosen from the start.
+        user.press("n")
+        user.drag(SECOND[0] + 5)
         user.drag(moved)
+        user.click(*SECOND[0][:2] + 20)
+        user.drag(SECOND[0], holding="shift")
         time.sleep(1)  # ten frames, were it playing
         user.press("q")
         table = box_table(user.result()[0])
