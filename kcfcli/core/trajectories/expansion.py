@@ -23,7 +23,7 @@ from kcfcli.core.lanes.filters import across, down, even_filter, odd_filter
 from kcfcli.core.lanes.native import WIDTH, lane_index, load, splat
 from kcfcli.core.trajectories.edges import clamp, mirror, replicate_margins
 from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level
-from kcfcli.core.trajectories.tiles import is_marked, is_row_marked, new_tiles
+from kcfcli.core.trajectories.tiles import new_tiles, next_span
 
 # The planes of an expansion: f(x, y) ≈ c + b_x·x + b_y·y + a_xx·x² + a_yy·y² + a_xy·xy.
 B_X, B_Y, A_XX, A_YY, A_XY = range(5)
@@ -113,17 +113,21 @@ def expand_level(
     for y in range(-RADIUS, height + RADIUS):
         # A row above or below the level repeats the nearest one.
         nearest, slot = clamp(y, 0, height - 1), (y + RADIUS) % SPAN
-        if not is_row_marked(halo, nearest, width):
-            continue
-        if y == -RADIUS or 0 < y < height:
+        start, stop = next_span(halo, nearest, 0, width)
+        if start < stop and (y == -RADIUS or 0 < y < height):
             source_y = (nearest + 0.5) * grey.shape[0] / height - 0.5
             _blur_row(grey, source_y, filters.taps[k], filters.radii[k], spare, blurred, width)
-        if y >= RADIUS and is_row_marked(tiles, y - RADIUS, width):
-            _fit_columns(blurred, filters.ring, slot, halo, nearest, width, moments)
-            _fit_row(moments, tiles, coefficients, y - RADIUS)
-        else:
-            for x in range(0, width, WIDTH):
-                _push_row(blurred, filters.ring, slot, x)
+        while start < stop:
+            _fit_columns(blurred, filters.ring, slot, start, stop, y >= RADIUS, moments)
+            start, stop = next_span(halo, nearest, stop, width)
+        if y < RADIUS:
+            continue
+        for moment in range(3):
+            replicate_margins(moments[moment], width)
+        start, stop = next_span(tiles, y - RADIUS, 0, width)
+        while start < stop:
+            _fit_row(moments, coefficients, y - RADIUS, start, stop)
+            start, stop = next_span(tiles, y - RADIUS, stop, width)
 
 
 @inline
@@ -211,31 +215,32 @@ def _fit_columns(
     row: np.ndarray,
     ring: np.ndarray,
     slot: int,
-    halo: np.ndarray,
-    y: int,
-    width: int,
+    start: int,
+    stop: int,
+    is_full: bool,
     moments: np.ndarray,
 ) -> None:
-    """The mean, slope and curvature down each column, RADIUS rows above the given row y."""
-    for x in range(0, width, WIDTH):
-        if not is_marked(halo, y, x):
-            continue
+    """Push a row. With a full ring, fit a mean, slope and curvature down each of its columns."""
+    if not is_full:
+        for x in range(start, stop, WIDTH):
+            _push_row(row, ring, slot, x)
+        return
+    for x in range(start, stop, WIDTH):
         column = down(SPAN, ring, _push_row(row, ring, slot, x), LANES)
         fits = even_filter(MEAN, column), odd_filter(SLOPE, column), even_filter(CURVATURE, column)
         for moment, fit in enumerate(fits):
             store(moments, moment, x, fit)
-    for moment in range(3):
-        replicate_margins(moments[moment], width)
 
 
 @inline
-def _fit_row(moments: np.ndarray, tiles: np.ndarray, coefficients: np.ndarray, y: int) -> None:
+def _fit_row(moments: np.ndarray, coefficients: np.ndarray, y: int, start: int, stop: int) -> None:
     """The same three filters along the row: each coefficient is one product of the two fits."""
-    _filter_row(odd_filter, SLOPE, moments[0], tiles, coefficients[B_X], y)
-    _filter_row(even_filter, MEAN, moments[1], tiles, coefficients[B_Y], y)
-    _filter_row(even_filter, CURVATURE, moments[0], tiles, coefficients[A_XX], y)
-    _filter_row(even_filter, MEAN, moments[2], tiles, coefficients[A_YY], y)
-    _filter_row(odd_filter, SLOPE, moments[1], tiles, coefficients[A_XY], y)
+    span = y, start, stop
+    _filter_row(odd_filter, SLOPE, moments[0], coefficients[B_X], span)
+    _filter_row(even_filter, MEAN, moments[1], coefficients[B_Y], span)
+    _filter_row(even_filter, CURVATURE, moments[0], coefficients[A_XX], span)
+    _filter_row(even_filter, MEAN, moments[2], coefficients[A_YY], span)
+    _filter_row(odd_filter, SLOPE, moments[1], coefficients[A_XY], span)
 
 
 @inline
@@ -243,12 +248,11 @@ def _filter_row(
     apply: Callable[..., Lanes],
     taps: tuple[float, ...],
     row: np.ndarray,
-    tiles: np.ndarray,
     out: np.ndarray,
-    y: int,
+    span: tuple[int, int, int],
 ) -> None:
     """A loop for each filter keeps its taps in registers."""
-    for x in range(0, out.shape[1], LANES):
-        if is_marked(tiles, y, x):
-            store(out, y, x, apply(taps, across(RADIUS, row, x)))
-            prefetch(out, y + 1, x)
+    y, start, stop = span
+    for x in range(start, stop, LANES):
+        store(out, y, x, apply(taps, across(RADIUS, row, x)))
+        prefetch(out, y + 1, x)

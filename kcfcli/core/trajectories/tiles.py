@@ -44,9 +44,14 @@ def clear(tiles: np.ndarray) -> None:
 
 
 @inline
-def is_row_marked(tiles: np.ndarray, y: int, width: int) -> bool:
-    """Whether any tile that holds part of an image's row is marked."""
-    x = 0
+def next_span(tiles: np.ndarray, y: int, x: int, width: int) -> tuple[int, int]:
+    """Return the start and stop of the first stretch of marked tiles in row y, from column x on.
+
+    If there is none, the start is not below the stop.
+    """
     while x < width and not is_marked(tiles, y, x):
         x += TILE_WIDTH
-    return x < width
+    stop = x
+    while stop < width and is_marked(tiles, y, stop):
+        stop += TILE_WIDTH
+    return x, min(stop, width)
