@@ -21,14 +21,16 @@ def check_files(
     video: Path | None, outputs: Sequence[Path | None], inputs: Sequence[Path | None] = ()
 ) -> None:
     """Refuse an output that would replace another, an input or a frame of an image folder."""
-    from kcfcli.core.formats.annotations.reading import files_of
     from kcfcli.core.formats.atomic import check_outputs
     from kcfcli.core.video.names import numbered_images
 
     read = [video]
     if any(output and output.exists() for output in outputs):
         read += numbered_images(video) if video else []
-        read += [file for path in inputs if path for file in files_of(path)]
+        for path in filter(None, inputs):
+            from kcfcli.core.formats.annotations.reading import files_of
+
+            read += files_of(path)
     check_outputs(outputs, read)
 
 

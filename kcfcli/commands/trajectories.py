@@ -79,7 +79,6 @@ def command(
       kcf trajectories video.mp4 --max-side 320 -o features.npy --render trails.mp4
     """
     from kcfcli.core.jobs.outputs import FeatureOutput, HomographyOutput, Output, PointOutput
-    from kcfcli.core.jobs.render import RenderOutput
     from kcfcli.core.jobs.video_job import VideoJob, run_job
 
     if homographies and not trajectories.stabilize:
@@ -92,6 +91,8 @@ def command(
     if homographies:
         outputs.append(HomographyOutput(homographies))
     if render:
+        from kcfcli.core.jobs.render import RenderOutput
+
         outputs.append(RenderOutput(render))
     job = VideoJob(
         video,

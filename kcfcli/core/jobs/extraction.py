@@ -1,25 +1,30 @@
 """The trajectory half of a job: pictures in, steps out, with person masks and `--inside`."""
 
+from __future__ import annotations
+
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.formats.boxes import BoxSource, read_boxes
-from kcfcli.core.formats.people import read_people
 from kcfcli.core.jobs.outputs import Setup
 from kcfcli.core.jobs.people import PeopleFinder
 from kcfcli.core.jobs.settings import Detection, Threads
+from kcfcli.core.lanes import padded
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.trajectories import extractor as exact
 from kcfcli.core.trajectories.extractor import Frame, Step
-from kcfcli.core.trajectories.grid import extractor as grid
 from kcfcli.core.trajectories.settings import TrajectorySettings
-from kcfcli.core.trajectories.shots import mark_cuts
+from kcfcli.core.trajectories.shrinking import Shrinker
 from kcfcli.core.video.resizing import resized
 from kcfcli.core.video.source import Picture, Source
+
+# What only some options need is imported where it is used, as start-up counts for short clips.
+if TYPE_CHECKING:
+    from kcfcli.core.formats.boxes import BoxSource
 
 # Pairs each picture with its people, given a number of threads.
 WithPeople = Callable[[Iterable[Picture], Threads], Iterable[tuple[Picture, Sequence[Box] | None]]]
@@ -29,6 +34,9 @@ log = logging.getLogger(__name__)
 
 def warm_up(settings: TrajectorySettings) -> None:
     """Compile the kernels that these settings need, or load them from the cache."""
+    from kcfcli.core.trajectories.grid import extractor as grid
+    from kcfcli.core.trajectories.shots import mark_cuts
+
     (grid if settings.is_fast else exact).warm_up(settings)
     if settings.split_shots:
         list(mark_cuts([Frame(0, np.zeros((32, 32), np.uint8))]))
@@ -57,8 +65,15 @@ class Extraction:
             raise KcfError("t_pos needs the number of frames beforehand; give frame_count.")
         self._count = self._sampler.count(setup.frame_count)
         self._with_people = _people_source(people, setup.source, start + setup.frame_count)
-        self._inside = None if inside is None else read_boxes(inside).by_frame(setup.source)
+        self._inside = None
+        if inside is not None:
+            from kcfcli.core.formats.boxes import read_boxes
+
+            self._inside = read_boxes(inside).by_frame(setup.source)
         self._found = self._cut = 0
+        # OpenCV is as quick up to a half, and rounds an exact half differently.
+        full, small = setup.source.size[::-1], self._sampler.size[::-1]
+        self._shrinker = Shrinker(full, small) if full[0] > 2 * small[0] else None
 
     def steps(self, pictures: Iterable[Picture], threads: Threads) -> Iterator[Step]:
         """Yield a step for each frame kept after the first."""
@@ -89,11 +104,15 @@ class Extraction:
 
     def _extract(self, frames: Iterable[Frame], threads: Threads) -> Iterator[Step]:
         if self._settings.is_fast:
+            from kcfcli.core.trajectories.grid import extractor as grid
+
             return grid.extract(frames, self._count, self._settings)
         return exact.extract(frames, self._count, self._settings, threads)
 
     def _extract_by_shot(self, frames: Iterable[Frame], threads: Threads) -> Iterator[Step]:
         """Leave out the rows of each step that began before the last cut."""
+        from kcfcli.core.trajectories.shots import mark_cuts
+
         starts: set[int] = set()
 
         def watched() -> Iterator[Frame]:
@@ -114,7 +133,11 @@ class Extraction:
         corners = self._sampler.corners(people) if people else None
         if self._settings.is_fast:
             return Frame(picture.number, picture.luma, corners)
-        return Frame(picture.number, resized(picture.grey, self._sampler.size), corners)
+        if self._shrinker is None:
+            return Frame(picture.number, resized(picture.grey, self._sampler.size), corners)
+        small = padded(self._sampler.size[::-1], np.uint8)
+        self._shrinker.shrink(picture.grey, small)
+        return Frame(picture.number, small, corners)
 
     def _within(self, step: Step, boxes: Sequence[Box]) -> Step:
         """Keep the trajectories whose middle point is in one of its frame's boxes."""
@@ -135,6 +158,8 @@ def _people_source(people: BoxSource | Detection | None, video: Source, frames: 
             (picture, [person.box for person in found.values()])
             for picture, found in finder.find(pictures, threads)
         )
+    from kcfcli.core.formats.people import read_people
+
     boxes = read_people(people, video, video.count)
     if boxes.lines == frames - 1:  # Decoders often differ by one in the frames that they give.
         log.warning("%s lacks a line for the last frame, which takes the one before.", people)

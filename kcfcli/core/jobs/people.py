@@ -9,7 +9,6 @@ from kcfcli.core.jobs.settings import Detection, Threads
 from kcfcli.core.people.detector import load_detector
 from kcfcli.core.threads import Workers
 from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.tracker import Tracker
 from kcfcli.core.video.source import Picture
 
 MAX_DETECTIONS_AT_ONCE = 8  # each holds its frames, and the network's activations
@@ -66,6 +65,8 @@ def _trace_newcomers(detected: tuple[Picture, People], earlier: Stretch) -> None
 
 def _carry(id: str, person: Result, image: np.ndarray, frames: Stretch) -> None:
     """A lost box stays, since a mask too many costs the homography less than one too few."""
+    from kcfcli.core.tracking.tracker import Tracker
+
     if frames:
         tracker = Tracker(image, person.box)
         for picture, people in frames:

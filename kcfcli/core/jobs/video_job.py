@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.formats.boxes import BoxSource
 from kcfcli.core.jobs.engine.task import Outcome, Status
 from kcfcli.core.jobs.outputs import Output, Setup, Sink
 from kcfcli.core.jobs.people import PeopleFinder
@@ -23,6 +22,7 @@ from kcfcli.core.video.opening import open_video
 from kcfcli.core.video.source import Picture, Source
 
 if TYPE_CHECKING:
+    from kcfcli.core.formats.boxes import BoxSource
     from kcfcli.core.jobs.tracking import Tracked, Tracking
     from kcfcli.core.tracking.targets import Targets
     from kcfcli.core.trajectories.extractor import Step

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -39,3 +40,12 @@ def test_fast_motion_repeated_frames_and_flashes_are_no_cuts():
     flashed = shot(0, 12)
     flashed[5] = np.full_like(flashed[5], 255)
     assert cuts(flashed) == []
+
+
+@pytest.mark.parametrize("factor", [3, 4, 6])
+def test_a_whole_factor_gives_opencvs_bytes(factor):
+    """The lines of --max-side rest on them, and one grey level can change which tracks exist."""
+    grey = np.random.default_rng(0).integers(0, 256, (45 * factor, 80 * factor), np.uint8)
+    small = padded((45, 80), np.uint8)
+    Shrinker(grey.shape, small.shape).shrink(grey, small)
+    np.testing.assert_array_equal(small, cv2.resize(grey, (80, 45), interpolation=cv2.INTER_AREA))
