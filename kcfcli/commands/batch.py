@@ -186,12 +186,14 @@ def command(
         from kcfcli.core.people.detector import Detector
 
         Detector(detection.model)  # One download, or one refusal, and not one for each worker.
+    at_once = 1 if settings.stream else len(plan.tasks)  # A stream has all cores on one video.
+    if scheduler and plan.tasks:
+        pool: Pool = Cluster(scheduler, cores, stall_timeout)
+    else:
+        pool = Pool(cores, at_once, stall_timeout)
     with video_progress(len(plan.tasks), to_stdout=settings.stream) as progress:
         run = BatchRun(plan, progress)
-        if scheduler:
-            run.execute(lambda _: Cluster(scheduler, cores, stall_timeout))
-        else:
-            run.execute(lambda most: Pool(cores, most, stall_timeout))
+        run.execute(pool)
     counts = [f"{run.statuses[status]} {status}" for status in STATUSES if run.statuses[status]]
     resumed = f" ({plan.done.total()} already done)" if plan.done else ""
     log.info("%s%s. See %s.", ", ".join(counts) or "No videos", resumed, settings.output / REPORT)

@@ -22,7 +22,6 @@ from kcfcli.core.formats.features.reader import read_clips
 from kcfcli.core.formats.features.writer import open_features
 from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.recognition.clips import find_clips, read_clip
-from kcfcli.core.threads import usable_cores
 from scripts.bench.measure import print_table
 
 RECIPE = Recipe()
@@ -36,7 +35,7 @@ def report(videos: list[Path]) -> None:
     blocks: list[np.ndarray] = []
     for clip in find_clips(videos):
         if sum(map(len, blocks)) < ROWS:
-            read_clip(clip, RECIPE, lambda rows: blocks.append(rows.copy()), usable_cores())
+            read_clip(clip, RECIPE, lambda rows: blocks.append(rows.copy()))
     rows = np.concatenate(blocks)[:ROWS]
     title = f"CPU seconds for {len(rows):,} trajectories and {CodebookSettings.gaussians} Gaussians"
     with threadpool_limits(1):

@@ -28,7 +28,8 @@ from kcfcli.core.formats.codebook import load_codebook, pack_codebook
 from kcfcli.core.formats.model import load_model
 from kcfcli.core.formats.vector import read_origin
 from kcfcli.core.jobs.engine import fingerprint
-from kcfcli.core.jobs.recognition import reading
+from kcfcli.core.jobs.recognition import cache, reading
+from kcfcli.core.video import misread
 from tests.batch import outputs, read_report, to_do
 from tests.running import refusal, run
 
@@ -133,6 +134,14 @@ def test_a_batch_tracks_again_and_extracts_nothing():
 def test_vectors_that_ignored_their_models_layout_are_made_again():
     assert len(to_do("clips/rise", "--codebook", "model.npz", "-o", "out-model")) == 2
     assert "--pyramid" in refusal("classify", "predict", "model.npz", "out-model")
+
+
+def test_features_of_a_video_that_it_misread_are_made_again(monkeypatch, extractions):
+    for module in (misread, cache):
+        monkeypatch.setattr(module, "was_misread", lambda path, _: path.endswith(CLIPS[0]))
+    predicted("--cache", "cache")
+    assert extractions == [Path(CLIPS[0]).absolute()]
+    assert to_do("clips", *BATCH) == [CLIPS[0], CLIP]
 
 
 def test_a_new_revision_of_the_extractor_outdates_all(monkeypatch, extractions):

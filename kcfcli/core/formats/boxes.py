@@ -11,13 +11,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.annotations.entry import Annotations, Entry, is_in_shares
 from kcfcli.core.formats.annotations.images import is_titled, linked, placed, video_titles
 from kcfcli.core.formats.annotations.reading import from_table, open_boxes
+from kcfcli.core.formats.paths import match_paths
 from kcfcli.core.formats.table import Table
 from kcfcli.core.tracking.box import Box, Mark
 
@@ -60,14 +61,15 @@ class BoxFile:
         for note in self.notes:
             log.log(level, "%s: %s", self.path, note)
 
-    def name_for(self, video: PurePath) -> str | None:
-        """Return the longest name in the `video` column that the video's path ends with."""
-        parts = PurePath(os.path.abspath(video)).parts  # noqa: PTH100 (a link keeps its name)
-        for first in range(len(parts)):
-            for last in (parts[-1], PurePath(parts[-1]).stem):
-                if name := self._names.get((*parts[first:-1], last)):
-                    return name
-        return None
+    def names_of(self, videos: Iterable[str]) -> dict[str, str]:
+        """Return the longest name in the `video` column for each absolute path that has one."""
+        names: dict[str, str] = {}
+        for name, paths in match_paths(self.videos, videos).items():
+            if len(left := [path for path in paths if path not in names]) > 1:
+                cause = f"{name!r} fits both {left[0]} and {left[1]}"
+                raise KcfError(f"{self.path}: {cause}; give more of its path.")
+            names |= dict.fromkeys(left, name)
+        return names
 
     def is_named_after(self, video: Path) -> bool:
         """Whether some images of a training set carry the video's name."""
@@ -115,12 +117,13 @@ class BoxFile:
         return linked(entries)
 
     def _required_name(self, video: Path | None) -> str | None:
-        """As `name_for`, but refuse a file whose rows are all for other videos."""
+        """Return a video's name, and refuse a file whose rows are all for other videos."""
         if not self.videos:
             return None
         if video is None and len(self.videos) == 1:
             return self.videos[0]
-        if video is None or (name := self.name_for(video)) is None:
+        path = os.path.abspath(video or "")  # noqa: PTH100 (a link keeps its name)
+        if video is None or (name := self.names_of([path]).get(path)) is None:
             raise KcfError(
                 f"{self.path} has no row for {video or 'this video'}; its video column"
                 f" holds names such as {self.videos[0]!r}."
@@ -172,10 +175,6 @@ class BoxFile:
     def _titles(self) -> set[str]:
         names = {entry.image.name for entry in self._contents.entries if entry.image}
         return set().union(*map(video_titles, names))
-
-    @cached_property
-    def _names(self) -> dict[tuple[str, ...], str]:
-        return {PurePath(name).parts: name for name in self.videos}
 
 
 class MarkFile(BoxFile):

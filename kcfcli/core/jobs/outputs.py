@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -27,6 +27,8 @@ from kcfcli.core.video.source import Picture, Source
 
 if TYPE_CHECKING:
     from kcfcli.core.trajectories.extractor import Step
+
+Receive = Callable[[np.ndarray], object]
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Sink(NamedTuple):
     """An open output. Each frame comes with its targets' results; steps come later than frames."""
 
     on_frame: Callable[[Picture, dict[str, Result]], None] | None = None
-    on_step: Callable[[Step], None] | None = None
+    on_step: Callable[[Step], object] | None = None
 
 
 class Output(ABC):
@@ -135,17 +137,18 @@ class PeopleOutput(Output):
 
 @dataclass(frozen=True)
 class RowOutput(Output):
-    """Calls a function with the (n, row_length) feature rows of each frame that has any."""
+    """Calls a function with the (n, row_length) feature rows of each frame that has any.
 
-    receive: Callable[[np.ndarray], object]
+    A context manager that gives the function is entered only once the video is open.
+    """
+
+    receive: Receive | AbstractContextManager[Receive]
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
-        def hand_over(step: Step) -> None:
-            if len(step.rows):
-                self.receive(step.rows)
-
-        yield Sink(on_step=hand_over)
+        given = self.receive
+        with given if isinstance(given, AbstractContextManager) else nullcontext(given) as receive:
+            yield Sink(on_step=lambda step: receive(step.rows) if len(step.rows) else None)
 
 
 @dataclass(frozen=True)
@@ -154,13 +157,8 @@ class FeatureOutput(Output):
 
     path: Path | None
 
-    @contextmanager
-    def open(self, setup: Setup) -> Iterator[Sink]:
-        with (
-            open_features(self.path, setup.extraction) as write,
-            RowOutput(write).open(setup) as sink,
-        ):
-            yield sink
+    def open(self, setup: Setup) -> AbstractContextManager[Sink]:
+        return RowOutput(open_features(self.path, setup.extraction)).open(setup)
 
 
 @dataclass(frozen=True)

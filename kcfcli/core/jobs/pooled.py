@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from kcfcli.core.jobs.engine.task import Outcome
-from kcfcli.core.jobs.engine.worker import START_SECONDS, Pulse
+from kcfcli.core.jobs.engine.task import START_SECONDS, Outcome, Pulse
 from kcfcli.core.jobs.video_job import VideoJob, run_job
 from kcfcli.core.trajectories.memory import needed_bytes
 from kcfcli.core.trajectories.pyramid import plan_levels
@@ -17,12 +16,11 @@ SLOWEST_BYTES_A_SECOND = 500_000
 
 def run_pooled(job: VideoJob, size: int, pulse: Pulse) -> Outcome:
     """Run a job on a video of `size` bytes, with the cores and memory that the pool allows it."""
-    opening = START_SECONDS + size / SLOWEST_BYTES_A_SECOND
-    pulse.allow(opening)
+    pulse.grace = opening = START_SECONDS + size / SLOWEST_BYTES_A_SECOND
     source = open_video(job.video) if isinstance(job.video, Path) else job.video
-    if pulse.is_rationed and job.trajectories and not job.trajectories.is_fast:
+    if pulse.is_rationed and job.trajectories and not job.is_fast:
         side = job.sampling.max_side or max(source.size)
         width, height = fitted_size(source.size, (side, side))
         pulse.reserve(needed_bytes(plan_levels(height, width, job.trajectories), job.trajectories))
-        pulse.allow(opening)
-    return run_job(replace(job, video=source, threads=pulse.cores), pulse.beat)
+        pulse.grace = opening
+    return run_job(replace(job, video=source, threads=lambda: max(pulse.share, 1)), pulse.beat)

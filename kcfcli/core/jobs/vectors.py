@@ -1,11 +1,9 @@
 """Feature rows to a vector's file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from kcfcli.core.encoding.fisher import FisherEncoder
 from kcfcli.core.encoding.settings import Grid, VectorSettings
@@ -13,7 +11,7 @@ from kcfcli.core.formats.atomic import open_output
 from kcfcli.core.formats.codebook import StoredCodebook, load_codebook
 from kcfcli.core.formats.model import load_model
 from kcfcli.core.formats.vector import origin_of, write_vector
-from kcfcli.core.jobs.outputs import Output, RowOutput, Setup, Sink
+from kcfcli.core.jobs.outputs import Receive
 from kcfcli.core.jobs.recipe import read_header
 
 
@@ -34,26 +32,9 @@ def load_encoding(
 @contextmanager
 def open_vector(
     path: Path | None, stored: StoredCodebook, layout: VectorSettings
-) -> Iterator[Callable[[np.ndarray], None]]:
+) -> Iterator[Receive]:
     """Give a function that takes rows, and then save their vector: of length 0 if none came."""
     encoder = FisherEncoder(stored.codebook, layout)
     with open_output(path) as stream:
         yield encoder.add
         write_vector(stream, encoder.vector(), origin_of(stored, layout))
-
-
-@dataclass(frozen=True)
-class VectorOutput(Output):
-    """A video's Fisher vector. The job must extract with the codebook's settings."""
-
-    path: Path | None
-    stored: StoredCodebook
-    layout: VectorSettings
-
-    @contextmanager
-    def open(self, setup: Setup) -> Iterator[Sink]:
-        with (
-            open_vector(self.path, self.stored, self.layout) as add,
-            RowOutput(add).open(setup) as sink,
-        ):
-            yield sink

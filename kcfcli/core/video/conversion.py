@@ -32,6 +32,7 @@ class Layout:
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
         self.is_transposed = abs(int(b)) > abs(int(a))
+        self.is_mirrored = int(a) * int(d) < int(b) * int(c)
         flips = (c < 0, b < 0) if self.is_transposed else (a < 0, d < 0)
         self._flip = {(True, False): 1, (False, True): 0, (True, True): -1}.get(flips)
         # glibc returns freed blocks to the system until it has seen a larger one freed. Each BGR

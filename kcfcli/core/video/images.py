@@ -34,6 +34,7 @@ class Images(Source):
         for file in files:
             self._add(file)
         first = _read(self._images[0])
+        self.is_deep = first.dtype != np.uint8
         super().__init__(name, (first.shape[1], first.shape[0]), rate=None)
 
     def count(self, end: int | None = None) -> int:

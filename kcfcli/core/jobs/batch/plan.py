@@ -22,6 +22,8 @@ from kcfcli.core.tracking.box import Mark
 
 NO_BOX = Outcome("empty", message="no box to track")
 
+Wanted = dict[str, Fingerprint]  # by output
+
 
 class Plan:
     """What a run is to do. Making it refuses what can't work, before any video is opened.
@@ -82,7 +84,7 @@ class Plan:
                 self.outdated += [stem + suffix for suffix in (made.sizes if made else [output])]
                 del products[output]
                 row = None
-            elif output in wanted and self._is_from_format_1(output, made, wanted[output]):
+            elif output in wanted and self._is_from_format_1(video, output, made, wanted):
                 products[output] = made._replace(fingerprint=wanted[output])
         stale = {
             output: fingerprint
@@ -116,9 +118,10 @@ class Plan:
         )
         reads_people = settings.trajectories.stabilize and not settings.detection
         inputs = ["video", *["people"] * reads_people, *box_file * settings.inside]
-        recipes = [
-            (output, self._with_own(output, extraction), inputs) for output in settings.extracted
-        ]
+        recipes = []
+        for output in settings.extracted:
+            encoder, own = ["encoder"] * (output == VECTOR), self._own(output)
+            recipes.append((output, recipe_digest(encoder, extraction=extraction, own=own), inputs))
         is_tracked = bool(marks or has_box_file) and settings.only != "features"
         if settings.render and (recipes or is_tracked):
             both = recipe_digest([], boxes=is_tracked and tracking, trails=recipes and extraction)
@@ -134,18 +137,18 @@ class Plan:
         pipe = self.settings.pipe
         return {VECTOR: self.settings.codebook_digest, PIPE: pipe and pipe.words}.get(output)
 
-    def _with_own(self, output: str, extraction: str) -> str:
-        encoder = ["encoder"] * (output == VECTOR)
-        return recipe_digest(encoder, extraction=extraction, own=self._own(output))
-
-    def _is_from_format_1(self, output: str, made: Product, wanted: Fingerprint) -> bool:
+    def _is_from_format_1(self, video: Clip, output: str, made: Product, wanted: Wanted) -> bool:
         """Whether an output is what is wanted, under the digest that it had in that format."""
         settings, (recipe, stamps) = self.settings, made.fingerprint
-        if recipe == wanted.recipe or settings.inside or output not in settings.extracted:
+        if recipe == wanted[output].recipe or settings.inside or output not in settings.extracted:
             return False
         groups = (settings.span, settings.trajectories, settings.sampling, settings.detection)
-        people = wanted.stamps.get("people")
-        return recipe == format1.batch_digest(stamps["video"], people, groups, self._own(output))
+        people = wanted[output].stamps.get("people")
+        if recipe != format1.batch_digest(stamps["video"], people, groups, self._own(output)):
+            return False
+        from kcfcli.core.video.misread import was_misread  # only now, since it loads PyAV
+
+        return not was_misread(video.path, settings.sampling.fps)
 
     def _spare_inputs(self) -> None:
         """Refuse to write over the box file, or to hand a command a video as its output."""
@@ -173,9 +176,12 @@ def _is_current(made: Product | None, wanted: Fingerprint, stem: str) -> bool:
 
 
 def _refuse_to_replace_others(
-    video: Clip, stamps: dict[str, Stamp], stem: str, wanted: dict[str, Fingerprint], record: Record
+    video: Clip, stamps: dict[str, Stamp], stem: str, wanted: Wanted, record: Record
 ) -> None:
-    if record.source != video.path and _is_of_another_video(video, stamps, record):
+    # A video that was only moved has kept its size and time.
+    made = (product.fingerprint for product in record.products.values() if product)
+    is_changed = {"video" in each.changed_inputs(stamps) for each in made} == {True}
+    if is_changed and record.source != video.path and not _is_same_file(record.source, video.path):
         raise KcfError(
             f"The outputs at {stem} were made from {record.source}, not from {video.path};"
             " choose another --output, or add --force to replace them."
@@ -186,13 +192,6 @@ def _refuse_to_replace_others(
                 f"{stem + output} exists and no batch run made it; move it away, choose another"
                 " --output, or add --force to replace it."
             )
-
-
-def _is_of_another_video(video: Clip, stamps: dict[str, Stamp], record: Record) -> bool:
-    """Not if it has the same size and time after a move, or is the same file by another path."""
-    made = [product.fingerprint for product in record.products.values() if product]
-    differs = bool(made) and all("video" in each.changed_inputs(stamps) for each in made)
-    return differs and not _is_same_file(record.source, video.path)
 
 
 def _is_same_file(one: str, other: str) -> bool:

@@ -2,9 +2,16 @@
 
 import functools
 import logging
+import math
+import os
 import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import cv2
 
@@ -14,17 +21,17 @@ from kcfcli.core.formats.atomic import check_writable
 from kcfcli.core.formats.benchmarks import is_truth
 from kcfcli.core.formats.boxes import read_marks
 from kcfcli.core.formats.codebook import StoredCodebook
-from kcfcli.core.jobs.batch.feeds import FeedOutput, standard_output
+from kcfcli.core.formats.features.kinds import INCOMPLETE
+from kcfcli.core.formats.features.writer import feature_writer
+from kcfcli.core.jobs import outputs
 from kcfcli.core.jobs.batch.settings import BatchSettings, file_digest
 from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.fingerprint import stamp
 from kcfcli.core.jobs.engine.names import HOMOGRAPHIES, PIPE, POINTS, RENDER, STALE, STREAM, VECTOR
-from kcfcli.core.jobs.engine.task import Outcome, Task
-from kcfcli.core.jobs.engine.worker import Pulse
-from kcfcli.core.jobs.outputs import BoxOutput, FeatureOutput, HomographyOutput, Output, PointOutput
+from kcfcli.core.jobs.engine.task import Outcome, Pulse, Task
 from kcfcli.core.jobs.pooled import run_pooled
 from kcfcli.core.jobs.render import RenderOutput
-from kcfcli.core.jobs.vectors import VectorOutput, load_encoding
+from kcfcli.core.jobs.vectors import load_encoding, open_vector
 from kcfcli.core.jobs.video_job import VideoJob
 from kcfcli.core.tracking.box import Mark
 
@@ -43,8 +50,7 @@ def produce(settings: BatchSettings, task: Task, pulse: Pulse) -> Outcome:
     shutil.rmtree(draft, ignore_errors=True)
     try:
         draft.mkdir(parents=True)
-        job = _job(settings, task, pulse)
-        outcome = run_pooled(job, task.size, pulse)
+        outcome = run_pooled(_job(settings, task, pulse), task.size, pulse)
         # Runs whose output folders lie one inside the other don't see each other's claims.
         if before != [stamp(stem + suffix) for suffix in files]:
             raise KcfError(f"Another program or kcf batch has written {stem}'s outputs meanwhile.")
@@ -62,8 +68,8 @@ def produce(settings: BatchSettings, task: Task, pulse: Pulse) -> Outcome:
 
 def _job(settings: BatchSettings, task: Task, pulse: Pulse) -> VideoJob:
     video, wanted = task.clip, task.outputs
-    outputs = tuple(_output(settings, video, output, pulse) for output in wanted)
-    job = VideoJob(Path(video.path), outputs, settings.span, tracker=settings.tracker)
+    made = tuple(_output(settings, video, output, pulse) for output in wanted)
+    job = VideoJob(Path(video.path), made, settings.span, tracker=settings.tracker)
     if settings.only != "features" and (settings.boxes in wanted or RENDER in wanted):
         job = replace(job, marks=_marks(settings, video))
     if settings.only == "boxes" or wanted.keys() == {settings.boxes}:
@@ -72,7 +78,8 @@ def _job(settings: BatchSettings, task: Task, pulse: Pulse) -> VideoJob:
     if inside:
         if not (marks := _marks(settings, video)):
             raise KcfError("--inside needs a box to track, and this video has none.")
-        run_pooled(replace(job, outputs=(BoxOutput(inside),), marks=marks), task.size, pulse)
+        tracking = replace(job, outputs=(outputs.BoxOutput(inside),), marks=marks)
+        run_pooled(tracking, task.size, pulse)
     people = Path(video.people_file) if video.people_file else None
     return replace(
         job,
@@ -95,20 +102,48 @@ def _marks(settings: BatchSettings, video: Clip) -> tuple[Mark, ...]:
     return read_marks(Path(files[0]), frame, logging.WARNING).marks_for(path)
 
 
-def _output(settings: BatchSettings, video: Clip, output: str, pulse: Pulse) -> Output:
+def _output(settings: BatchSettings, video: Clip, output: str, pulse: Pulse) -> outputs.Output:
     stem = settings.stem(video)
     path = settings.draft(video) / (Path(stem).name + output)
     if output == STREAM:
-        return FeedOutput(standard_output(pulse), video.name if settings.names else None)
+        name = video.name.replace("\n", "\\n").replace("\r", "\\r")
+        title = os.fsencode(f"# {name}\n") if settings.names else b""
+        return outputs.RowOutput(_lines_into(_standard_output(pulse), settings, title))
     if output == PIPE and settings.pipe:
-        return FeedOutput(settings.pipe.feeding(stem))
+        return outputs.RowOutput(_lines_into(settings.pipe.feeding(stem), settings))
     if output == VECTOR and settings.codebook:
-        return VectorOutput(path, *_encoding(settings.codebook, settings.codebook_digest))
+        encoding = _encoding(settings.codebook, settings.codebook_digest)
+        return outputs.RowOutput(open_vector(path, *encoding))
+    if output == settings.boxes:
+        return outputs.BoxOutput(path, settings.box_format)
     if output == RENDER:
         return RenderOutput(path)
-    if output == settings.boxes:
-        return BoxOutput(path, settings.box_format)
-    return {POINTS: PointOutput, HOMOGRAPHIES: HomographyOutput}.get(output, FeatureOutput)(path)
+    kinds = {POINTS: outputs.PointOutput, HOMOGRAPHIES: outputs.HomographyOutput}
+    return kinds.get(output, outputs.FeatureOutput)(path)
+
+
+@contextmanager
+def _lines_into(
+    opening: AbstractContextManager[Any], settings: BatchSettings, title: bytes = b""
+) -> Iterator[outputs.Receive]:
+    with opening as stream, feature_writer(stream, settings.trajectories, title=title) as write:
+        yield write
+
+
+@contextmanager
+def _standard_output(pulse: Pulse) -> Iterator[Any]:
+    def write(data: bytes) -> None:
+        grace, pulse.grace = pulse.grace, math.inf  # A slow reader, a pager say, is no hang.
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        pulse.beat()
+        pulse.grace = grace
+
+    try:
+        yield SimpleNamespace(write=write)
+    except Exception:
+        write(INCOMPLETE)
+        raise
 
 
 def _sizes(stem: str, suffixes: list[str]) -> dict[str, int]:

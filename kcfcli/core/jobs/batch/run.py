@@ -7,7 +7,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -20,9 +20,8 @@ from kcfcli.core.jobs.batch.settings import BatchSettings
 from kcfcli.core.jobs.engine.fingerprint import stamp
 from kcfcli.core.jobs.engine.journal import NO_RECORD, Product, Record
 from kcfcli.core.jobs.engine.names import PIPE, STALE, STREAM
-from kcfcli.core.jobs.engine.pool import LOST, Pool
-from kcfcli.core.jobs.engine.task import Outcome, Task
-from kcfcli.core.jobs.engine.worker import Pulse
+from kcfcli.core.jobs.engine.pool import Pool
+from kcfcli.core.jobs.engine.task import LOST, Outcome, Pulse, Task
 
 REPORT_SECONDS = 30  # times the number of shards, which all write the one report
 LONG_SHARE = 0.01  # of all the bytes to read
@@ -51,12 +50,8 @@ class BatchRun:
         self._done = self._full_disks = self._bytes_read = self._bytes_written = 0
         self._bytes_to_read = sum(task.size for task in plan.tasks)
 
-    def execute(self, open_pool: Callable[[int], Pool]) -> None:
-        """Run the tasks, and write the report however that ends.
-
-        Args:
-            open_pool: Gives a pool for at most this many tasks at once.
-        """
+    def execute(self, pool: Pool) -> None:
+        """Run the tasks, close the pool, and write the report however that ends."""
         plan = self._plan
         claims: dict[str, list[str]] = {name: [] for name in plan.updates}
         claims |= {task.clip.name: list(task.outputs) for task in plan.tasks}
@@ -65,8 +60,7 @@ class BatchRun:
                 _set_aside(plan.outdated)
                 for name, record in plan.updates.items():
                     self._journal.add(name, record, is_final=False)
-                if plan.tasks:
-                    self._run_tasks(open_pool)
+                self._run_tasks(pool)
         except BaseException:
             with suppress(KcfError):  # The first error says more.
                 self._report()
@@ -74,16 +68,15 @@ class BatchRun:
         self._report()
         self._journal.prune()
 
-    def _run_tasks(self, open_pool: Callable[[int], Pool]) -> None:
+    def _run_tasks(self, pool: Pool) -> None:
         self._forecast = Forecast(self._settings.output, _advice(self._settings))
-        tasks, at_once = self._plan.tasks, 1  # A stream is in order, with all cores on one video.
+        tasks, long = self._plan.tasks, self._bytes_to_read * LONG_SHARE
         if not self._settings.stream:
             # Very long videos come first, or they might end well after the rest.
-            long = self._bytes_to_read * LONG_SHARE
-            tasks, at_once = sorted(tasks, key=lambda task: -max(task.size, long)), len(tasks)
+            tasks = sorted(tasks, key=lambda task: -max(task.size, long))
         started = (self._under_way.setdefault(task.number, task) for task in tasks)
         try:
-            with open_pool(at_once) as pool:
+            with closing(pool):
                 for task, outcome in pool.run(partial(_work, self._settings), started, self._watch):
                     self._finish(task, outcome)
         finally:

@@ -3,14 +3,15 @@
 import logging
 import re
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from functools import partial
+from pathlib import Path
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.boxes import MarkFile, marks_at, read_marks
+from kcfcli.core.formats.paths import fits_pattern
 from kcfcli.core.jobs.batch.listing import read_listing
-from kcfcli.core.jobs.engine.discovery import Clip, find_named, find_videos
+from kcfcli.core.jobs.engine.discovery import Clip, find_videos
 from kcfcli.core.jobs.engine.fingerprint import digest
-from kcfcli.core.jobs.engine.matching import fits_pattern
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.video.names import VIDEO_SUFFIXES
 
@@ -54,9 +55,8 @@ class Selection:
 
     def wants(self, name: str) -> bool:
         """Whether the patterns let a video through, to this shard or another."""
-        if self.include and not any(fits_pattern(pattern, name) for pattern in self.include):
-            return False
-        return not (self.exclude and any(fits_pattern(pattern, name) for pattern in self.exclude))
+        is_included = not self.include or any(fits_pattern(each, name) for each in self.include)
+        return is_included and not any(fits_pattern(each, name) for each in self.exclude)
 
     def is_in_shard(self, name: str) -> bool:
         """By the name alone, so that shards agree though videos arrive between their starts."""
@@ -67,23 +67,15 @@ class Selection:
         # A suffix that --include spells out is a video's, however unusual.
         spelled = filter(None, (re.search(r"\*(\.\w+)$", pattern) for pattern in self.include))
         suffixes = VIDEO_SUFFIXES | {match[1].lower() for match in spelled}
-        if self.listing is None:
-            return find_videos(self.inputs, suffixes=suffixes, skip=output)
-        for folder in self.inputs:
-            if not folder.is_dir():
-                raise KcfError(
-                    f"{folder} is no folder; with --list, name the folders that it is for."
-                )
-        if not (listed := read_listing(self.listing, self.inputs)):
-            raise KcfError(f"{self.listing} names no video; give a path on each line.")
-        return find_named(listed, suffixes=suffixes, skip=output)
+        search = partial(find_videos, suffixes=suffixes, skip=output)
+        listed = self.listing and read_listing(self.listing, self.inputs, search)
+        return search(listed or self.inputs)
 
     def _with_marks(self, videos: list[Clip], frame: int) -> list[Clip]:
         """Boxes that name no video serve every one."""
         file = self.bbox_file and read_marks(self.bbox_file, frame)
         if file and file.videos:
-            names = _names_in(file, videos)
-            return [v._replace(marks=file.marks(names[v])) if v in names else v for v in videos]
+            return _with_own_rows(videos, file)
         if file and file.needs_video:
             named = {video for video in videos if file.is_named_after(Path(video.path))}
             return [_labelled(v, file) if v in named or not named else v for v in videos]
@@ -107,21 +99,13 @@ def _labelled(video: Clip, file: MarkFile) -> Clip:
         return video
 
 
-def _names_in(file: MarkFile, videos: list[Clip]) -> dict[Clip, str]:
-    """The name under which a box file has each video's rows."""
-    matches: dict[str, Clip] = {}
-    for video in videos:
-        name = file.name_for(PurePath(video.path))
-        if name is not None and (other := matches.setdefault(name, video)) != video:
-            raise KcfError(
-                f"{file.path}: {name!r} fits both {other.name} and {video.name}; give more"
-                " of its path."
-            )
-    if unmatched := [repr(name) for name in file.videos if name not in matches]:
+def _with_own_rows(videos: list[Clip], file: MarkFile) -> list[Clip]:
+    names = file.names_of(video.path for video in videos)
+    if unmatched := sorted(map(repr, set(file.videos) - set(names.values()))):
         more = f" and {len(unmatched) - MOST_NAMED} more" if len(unmatched) > MOST_NAMED else ""
-        names = ", ".join(unmatched[:MOST_NAMED]) + more
-        log.warning("%s: no video matches the rows for %s.", file.path, names)
-    return {video: name for name, video in matches.items()}
+        shown = ", ".join(unmatched[:MOST_NAMED]) + more
+        log.warning("%s: no video matches the rows for %s.", file.path, shown)
+    return [v._replace(marks=file.marks(names[v.path])) if v.path in names else v for v in videos]
 
 
 def _refuse_shared_outputs(videos: list[Clip], *, any_case: bool) -> None:

@@ -12,13 +12,11 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from typing import Any
 
 from kcfcli.core.errors import KcfError
-from kcfcli.core.jobs.engine.pool import LOST, TICK_SECONDS, Pool
-from kcfcli.core.jobs.engine.task import Outcome, Task
-from kcfcli.core.jobs.engine.worker import Work
+from kcfcli.core.jobs.engine.pool import TICK_SECONDS, Pool
+from kcfcli.core.jobs.engine.task import LOST, Outcome, Task, Work
 
 CONNECT_SECONDS = 10
 POLL_SECONDS = 2
@@ -57,7 +55,7 @@ class Cluster(Pool):
     def close(self) -> None:
         self._client.close()
 
-    def _room(self) -> int:
+    def _places(self) -> int:
         if time.monotonic() - self._polled >= POLL_SECONDS:
             try:
                 threads = sum(self._client.nthreads().values())
@@ -66,7 +64,7 @@ class Cluster(Pool):
             if threads == 0 != self._threads:
                 log.info("Waiting for a Dask worker to join %s.", self._address)
             self._threads, self._polled = threads, time.monotonic()
-        return (self._share or TASKS_A_THREAD * (self._threads or 1)) - len(self._running)
+        return self._share or TASKS_A_THREAD * (self._threads or 1)
 
     def _submit(self, work: Work, tasks: list[Task]) -> None:
         for task in tasks:
@@ -76,22 +74,17 @@ class Cluster(Pool):
             future.add_done_callback(self._finished.put)
             self._running[future] = task
 
-    def _collect(self) -> Iterator[tuple[Task, Outcome]]:
-        with suppress(queue.Empty):
-            future = self._finished.get(timeout=TICK_SECONDS)
-            yield self._running.pop(future), self._outcome(future)
-
-    def _tick(self) -> list[tuple[Task, float]]:
-        return []
-
-    def _outcome(self, future: Any) -> Outcome:
+    def _collect(self) -> Iterator[tuple[Any, Outcome]]:
         from distributed import KilledWorker
 
         try:
-            return future.result()
+            future = self._finished.get(timeout=TICK_SECONDS)
+            yield future, future.result()
+        except queue.Empty:
+            return
         except KilledWorker:
             cause = "Each Dask worker that took this video died."
-            return Outcome("failed", message=cause, value=LOST)
+            yield future, Outcome("failed", message=cause, value=LOST)
         except CancelledError as error:
             raise self._lost() from error
         except Exception as error:
@@ -99,6 +92,9 @@ class Cluster(Pool):
                 f"The cluster can't run our tasks ({error}); install the same kcf for the"
                 " scheduler and every worker."
             ) from error
+
+    def _tick(self) -> list[tuple[Task, float]]:
+        return []
 
     def _lost(self) -> KcfError:
         return KcfError(f"Lost the Dask scheduler at {self._address}; run again to resume.")
@@ -116,7 +112,8 @@ def _run_isolated(packed: bytes) -> Outcome:
 
     # Dask's workers are daemons, which may start no process for fear of orphans. Ours leave none.
     multiprocessing.current_process().daemon = False
-    pool = vars(_dask_thread).setdefault("pool", Pool(1, 1, idle_seconds=IDLE_SECONDS))
+    pool = vars(_dask_thread).setdefault("pool", Pool(1, 1))
+    pool.idle_seconds = IDLE_SECONDS
     work, task, pool.stall_seconds = pickle.loads(packed)
     try:
         [(_, outcome)] = pool.run(work, [task], stop_if_abandoned)

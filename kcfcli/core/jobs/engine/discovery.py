@@ -2,12 +2,13 @@
 
 Paths are strings here: a hundred thousand `Path` objects cost seconds.
 """
-# ruff: noqa: PTH100, PTH112, PTH118, PTH122, PTH208
+# ruff: noqa: PTH100, PTH118, PTH122, PTH208
 
 import logging
 import os
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -56,42 +57,31 @@ class Clip(NamedTuple):
 
 
 def find_videos(
-    inputs: Iterable[Path], *, suffixes: Collection[str] = VIDEO_SUFFIXES, skip: Path | None = None
-) -> list[Clip]:
-    """Return the videos in or under `inputs`, sorted by name. See `find_named`."""
-    named = []
-    for path in inputs:
-        try:
-            path.stat()
-        except OSError as error:
-            raise unreadable(path, error) from error
-        named.append((mirror_name(path), absolute(path)))
-    return find_named(named, suffixes=suffixes, skip=skip)
-
-
-def find_named(
-    inputs: Iterable[tuple[str, str]],
+    inputs: Iterable[Path | tuple[str, str]],
     *,
     suffixes: Collection[str] = VIDEO_SUFFIXES,
     skip: Path | None = None,
 ) -> list[Clip]:
-    """Return the videos in or under the absolute paths of (name, path) pairs, sorted by name.
+    """Return the videos in or under `inputs`, sorted by name.
 
-    A file given outright is taken whatever its suffix, and even if it is missing, as is a folder
-    that can't be read: opening them gives the reason.
+    A file given outright is taken whatever its suffix, as is a folder that can't be read: opening
+    them gives the reason.
 
     Args:
+        inputs: Paths that must exist; or names with absolute paths, which are taken if missing too.
         suffixes: The endings, in lower case, of the files to take from folders.
         skip: A folder not to enter unless it is an input itself.
     """
     walk = _Walk(tuple(suffixes), skip)
-    for name, path in inputs:
-        walk.add(name, path)
-    walk.follow_links()
+    for place in inputs:
+        walk.add(*(_named(place) if isinstance(place, Path) else place))
+    for name, path in walk.links:  # which grow as they are followed
+        if not Path(path).parent.resolve().is_relative_to(Path(path).resolve()):
+            walk.add(name, path)
     if walk.passed_over:
         kinds = ", ".join(f"{n} {suffix}" for suffix, n in walk.passed_over.most_common(5))
         log.info("Passed over files that aren't videos by their names: %s.", kinds)
-    return sorted(walk.videos.values(), key=lambda video: video.name)
+    return sorted(walk.videos.values())
 
 
 def absolute(path: Path | str) -> str:
@@ -107,6 +97,14 @@ def mirror_name(path: Path) -> str:
     return "/".join(full.parts[1:][-1 if full.is_dir() else -2 :]) or "root"
 
 
+def _named(path: Path) -> tuple[str, str]:
+    try:
+        path.stat()
+    except OSError as error:
+        raise unreadable(path, error) from error
+    return mirror_name(path), absolute(path)
+
+
 class _Walk:
     """Enters each folder once, by its real name if that is under an input and else by a link."""
 
@@ -116,107 +114,79 @@ class _Walk:
         self.videos: dict[str, Clip] = {}
         self.passed_over: Counter[str] = Counter()
         self._entered: set[object] = set()
-        self._links: deque[tuple[str, str]] = deque()
-        self._companions: dict[str, dict[str, str]] = {}
+        self.links: list[tuple[str, str]] = []
+        self._companions = cache(_companions)
 
-    def add(self, name: str, path: str) -> None:
-        if not os.path.isdir(path):
-            self._take(name, path)
-            return
-        folders = [(name, path)]
-        while folders:
-            folder = folders.pop()
-            try:
-                folders += self._enter(*folder)
-            except OSError:
-                self._take(*folder)
+    def add(self, name: str, root: str) -> None:
+        """Take the videos under a folder, or else the path itself, and note the links."""
 
-    def follow_links(self) -> None:
-        while self._links:
-            name, path = self._links.popleft()
-            leads_up = Path(path).parent.resolve().is_relative_to(Path(path).resolve())
-            if not leads_up:
-                self.add(name, path)
+        def named(path: str) -> tuple[str, str]:
+            below = path[len(root) :].strip(os.sep).replace(os.sep, "/")
+            return f"{name}/{below}".rstrip("/"), path
 
-    def _enter(self, name: str, path: str) -> list[tuple[str, str]]:
+        walk = os.walk(root, onerror=lambda error: self._take(*named(error.filename)))
+        for path, folders, files in walk:
+            inner = [os.path.join(path, each) for each in self._enter(*named(path), folders, files)]
+            inner = [each for each in inner if not self.skip or identity(each) != self.skip]
+            self.links += map(named, filter(os.path.islink, inner))
+            folders[:] = map(os.path.basename, inner)  # The walk itself follows no link.
+
+    def _enter(self, name: str, path: str, folders: list[str], files: list[str]) -> list[str]:
         """Take a folder's videos, or the folder as one, and return the folders to enter next."""
         if (folder := identity(path)) in self._entered:
             return []
         self._entered.add(folder)
-        with os.scandir(path) as scan:
-            entries = [entry for entry in scan if not entry.name.startswith(".")]
-        self._companions[path] = _companions(entry.name for entry in entries)
-
-        tiff_stacks = set(stacks(Path(path), (entry.name for entry in entries)))
-        folders, has_videos, has_images = [], False, False
-        for entry in entries:
-            lower = entry.name.lower()
-            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                folders.append(entry)
-            elif not lower.endswith(self.suffixes) and entry.name not in tiff_stacks:
+        folders, files = (sorted(n for n in names if n[0] != ".") for names in (folders, files))
+        tiff_stacks, has_videos, has_images = set(stacks(Path(path), files)), False, False
+        for file in files:
+            lower = file.lower()
+            if not lower.endswith(self.suffixes) and file not in tiff_stacks:
                 suffix = os.path.splitext(lower)[1]
                 has_images |= suffix in IMAGE_SUFFIXES
                 if suffix not in _UNREMARKABLE:
                     self.passed_over[suffix] += 1
             elif not lower.endswith(RENDER):
                 has_videos = True
-                self._take(f"{name}/{entry.name}", entry.path)
+                self._take(f"{name}/{file}", os.path.join(path, file))
 
         # Numbered images among videos are their thumbnails.
-        if not has_videos and (has_images or any(entry.name in FRAME_FOLDERS for entry in folders)):
-            frames = numbered_images(Path(path))
-            if len(frames) > 1:
-                self._take(name, path, is_folder=True)
-                if self._truth(path):  # Its other folders hold depth, masks and the like.
-                    return []
-                folders = [entry for entry in folders if Path(entry) != frames[0].parent]
-
-        real: list[tuple[str, str]] = []
-        for entry in sorted(folders, key=lambda entry: entry.name):
-            if self.skip is None or identity(entry.path) != self.skip:
-                (self._links if entry.is_symlink() else real).append(
-                    (f"{name}/{entry.name}", entry.path)
-                )
-        return real
+        may_have_frames = has_images or not set(FRAME_FOLDERS).isdisjoint(folders)
+        if has_videos or not may_have_frames or len(frames := numbered_images(Path(path))) < 2:
+            return folders
+        self._take(name, path, is_folder=True)
+        if self._truth(path):  # Its other folders hold depth, masks and the like.
+            return []
+        return [each for each in folders if Path(path, each) != frames[0].parent]
 
     def _take(self, name: str, path: str, *, is_folder: bool = False) -> None:
         folder, own = os.path.split(path)
-        beside = self._beside(folder)
-        boxes: list[str] = []
-        people = None
-        if beside:
-            # With clip.mp4 and clip.avi side by side, clip.mp4.bbox.txt serves one and not both.
-            for stem in (own, own if is_folder else os.path.splitext(own)[0]):
-                boxes = boxes or [
-                    os.path.join(folder, found)
-                    for suffix in BOX_SUFFIXES
-                    if (found := _look_up(beside, stem + suffix))
-                ]
-                if not people and (found := _look_up(beside, stem + PEOPLE_SUFFIX)):
-                    people = os.path.join(folder, found)
+        # With clip.mp4 and clip.avi side by side, clip.mp4.bbox.txt serves one and not both.
+        stems = (own, own if is_folder else os.path.splitext(own)[0])
+        boxes = self._beside(folder, stems, *BOX_SUFFIXES)
         if is_folder and not boxes:
             boxes = self._truth(path)
-        self.videos.setdefault(path, Clip(name, path, tuple(boxes), people))
+        people = next(iter(self._beside(folder, stems, PEOPLE_SUFFIX)), None)
+        self.videos.setdefault(path, Clip(name, path, boxes, people))
 
-    def _truth(self, folder: str) -> list[str]:
-        names = set(filter(is_truth, self._beside(folder).values()))
-        return [os.path.join(folder, name) for name in sorted(names)]
+    def _beside(self, folder: str, stems: Iterable[str], *suffixes: str) -> tuple[str, ...]:
+        """The folder's files that add a suffix to the first stem that has any, in any case."""
+        files = self._companions(folder)
+        for stem in stems if files else ():
+            names = (stem + suffix for suffix in suffixes)
+            if found := [files.get(n) or files[n.lower()] for n in names if n.lower() in files]:
+                return tuple(os.path.join(folder, name) for name in found)
+        return ()
 
-    def _beside(self, folder: str) -> dict[str, str]:
-        if folder not in self._companions:
-            try:
-                self._companions[folder] = _companions(os.listdir(folder))
-            except OSError:
-                self._companions[folder] = {}
-        return self._companions[folder]
+    def _truth(self, folder: str) -> tuple[str, ...]:
+        names = set(filter(is_truth, self._companions(folder).values()))
+        return tuple(os.path.join(folder, name) for name in sorted(names))
 
 
-def _companions(names: Iterable[str]) -> dict[str, str]:
-    """The possible box and person-box files among `names`, by name and by name in lower case."""
+def _companions(folder: str) -> dict[str, str]:
+    """The possible box and person-box files in a folder, by name and by name in lower case."""
     endings = (*BOX_SUFFIXES, PEOPLE_SUFFIX, ".txt")
-    found = [name for name in names if name.lower().endswith(endings)]
+    try:
+        found = [name for name in os.listdir(folder) if name.lower().endswith(endings)]
+    except OSError:
+        return {}
     return {name.lower(): name for name in found} | {name: name for name in found}
-
-
-def _look_up(companions: dict[str, str], name: str) -> str | None:
-    return companions.get(name) or companions.get(name.lower())

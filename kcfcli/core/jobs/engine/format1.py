@@ -11,14 +11,9 @@ from typing import Any
 from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.fingerprint import REVISIONS, Stamp, changed_fields, digest
 
-_DEFAULTS: dict[str, dict[str, object]] = {
-    "Span": {"start": 0, "end": None},
-    "TrajectorySettings": {
-        "length": 15, "pitch": 5, "patch": 32, "cells": 2, "time_cells": 3, "levels": 8,
-        "reseed": 1, "stabilize": True, "keypoints": None,
-    },
-    "Sampling": {"max_side": None, "fps": None},
-    "Detection": {"model": "facebook/detr-resnet-50", "every": 10, "threshold": 0.7},
+_FIELDS = {
+    "start", "end", "length", "pitch", "patch", "cells", "time_cells", "levels", "reseed",
+    "stabilize", "keypoints", "max_side", "fps", "model", "every", "threshold",
 }  # fmt: skip
 
 
@@ -45,7 +40,8 @@ def cache_digest(clip: Clip, stamps: dict[str, Stamp], trajectories: Any, sampli
 
 
 def _fields(settings: Any) -> dict[str, object]:
-    return _DEFAULTS[type(settings).__name__] | changed_fields(settings)
+    counted = _FIELDS | changed_fields(settings).keys()
+    return {name: value for name, value in vars(settings).items() if name in counted}
 
 
 def _written_out(settings: Any) -> str:

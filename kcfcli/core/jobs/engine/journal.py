@@ -7,7 +7,6 @@ Each run has files of its own in `.kcf/`, so shards never wait for one another.
 - RUN.lock is locked for as long as the run lives, and is removed when it ends.
 - RUN.jsonl gets a line for each `Record`. A video's latest counts; a cut line is passed over.
 """
-# ruff: noqa: PTH118
 
 import json
 import os
@@ -111,26 +110,18 @@ class Journal:
             self._file = direct_write(self._path(self._run, ".jsonl"))
         # A record must come after the one that it replaces, whichever machine's clock is ahead.
         moment = max(time.time_ns(), self._origins.get(name, (0,))[0] + 1)
-        products = {
-            suffix: made and (*made.fingerprint, made.sizes, made.outcome[:5])
-            for suffix, made in record.products.items()
-        }
-        row = record.outcome and record.outcome[:5]
-        line = json.dumps([VERSION, name, moment, record.source, row, products, is_final])
-        self._file.write(line.encode() + b"\n")
+        self._file.write(json.dumps([VERSION, name, moment, *record, is_final]).encode() + b"\n")
         self._file.flush()
         self.records[name] = record
         self._origins[name] = (moment, self._run, is_final)
 
     def doubt(self, name: str, outputs: list[str], since: int | None = None) -> Record:
         """A video's record, no longer vouching for the outputs written since their claim."""
-        record, stem = self.records.get(name, NO_RECORD), os.path.join(self.folder.parent, name)
+        record, stem = self.records.get(name, NO_RECORD), f"{self.folder.parent}/{name}"
         for output in outputs:
             made = record.products.get(output)
-            stamps = filter(
-                None, (stamp(stem + each) for each in (made.sizes if made else [output]))
-            )
-            if any(written >= (since or self._claimed_at) for _, written, *_ in stamps):
+            stamps = [stamp(stem + suffix) for suffix in (made.sizes if made else [output])]
+            if any(each[1] >= (since or self._claimed_at) for each in stamps if each):
                 record = Record(record.source, None, record.products | {output: None})
         return record
 
@@ -207,7 +198,7 @@ class Journal:
             name, moment, source, row, products, is_final = fields
             if (moment, run) > self._origins.get(name, (0, "")):
                 made = {
-                    suffix: each and Product(Fingerprint(*each[:2]), each[2], Outcome(*each[3]))
+                    suffix: each and Product(Fingerprint(*each[0]), each[1], Outcome(*each[2]))
                     for suffix, each in products.items()
                 }
                 self.records[name] = Record(source, row and Outcome(*row), made)
@@ -226,7 +217,7 @@ def _upgraded(name: str, moment: int, source: str, video: Any, row: Any, product
         return row and [*row[:3], row[4], row[3]]
 
     made = {
-        suffix: each and [each[0], {"video": video}, each[1], outcome(each[2])]
+        suffix: each and [[each[0], {"video": video}], each[1], outcome(each[2])]
         for suffix, each in products.items()
     }
     return name, moment, source, outcome(row), made, True

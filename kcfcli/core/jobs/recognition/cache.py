@@ -21,9 +21,10 @@ from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.fingerprint import Fingerprint, digest, stamp, stamps_of
 from kcfcli.core.jobs.engine.names import ROWS
 from kcfcli.core.jobs.engine.task import Outcome, Task
+from kcfcli.core.jobs.outputs import Receive
 from kcfcli.core.jobs.recipe import Recipe
-from kcfcli.core.jobs.recognition.clips import Receive
 from kcfcli.core.trajectories.settings import HEADER
+from kcfcli.core.video.misread import was_misread
 
 BLOCK_BYTES = 1 << 20
 
@@ -68,7 +69,8 @@ class Cache:
         path = self._folder / (digest((source, *fingerprint), 16) + ROWS)
         earlier = format1.cache_digest(task.clip, fingerprint.stamps, **vars(self._recipe))
         for entry in (path, self._folder / (earlier + ROWS)):
-            if outcome := self._vouched_outcome(entry):
+            outcome, fps = self._vouched_outcome(entry), self._recipe.sampling.fps
+            if outcome and (entry == path or not was_misread(task.clip.path, fps)):
                 for records in self._records(entry, outcome.trajectories or 0):
                     receive(_unpack(records))
                 return outcome._replace(value=0)

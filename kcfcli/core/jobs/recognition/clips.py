@@ -7,22 +7,19 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.features.kinds import FEATURE_SUFFIXES
 from kcfcli.core.formats.features.reader import read_clips, starts_as_features
-from kcfcli.core.jobs.engine.discovery import Clip, find_named, find_videos, mirror_name
+from kcfcli.core.formats.paths import video_name
+from kcfcli.core.jobs.engine.discovery import Clip, find_videos, mirror_name
 from kcfcli.core.jobs.engine.fingerprint import stamp, stamps_of
 from kcfcli.core.jobs.engine.journal import FOLDER, NO_RECORD, Journal
-from kcfcli.core.jobs.engine.names import POINTS, VECTOR, video_name
+from kcfcli.core.jobs.engine.names import POINTS, VECTOR
 from kcfcli.core.jobs.engine.task import Outcome
-from kcfcli.core.jobs.outputs import RowOutput
+from kcfcli.core.jobs.outputs import Receive, RowOutput
 from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.video_job import VideoJob, run_job
 from kcfcli.core.video.names import VIDEO_SUFFIXES
-
-Receive = Callable[[np.ndarray], object]
 
 _FORMAT = re.compile(r"(\.txt|\.csv|\.npy)?(\.gz)?$", re.IGNORECASE)
 
@@ -134,7 +131,7 @@ def _refuse_outdated(files: Iterable[Clip]) -> None:
             record = journal.records.get(name := video_name(own), NO_RECORD)
             if product := record.products.get(own.removeprefix(name)):
                 made.append((file, record.source, product))
-    sources = {video.path: video for video in find_named((path, path) for _, path, _ in made)}
+    sources = {video.path: video for video in find_videos((path, path) for _, path, _ in made)}
     for file, source, product in made:
         if source in sources and product.fingerprint.is_outdated(stamps_of(sources[source])):
             raise KcfError(

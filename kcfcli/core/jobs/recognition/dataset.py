@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.labels import PARTS, Label, read_labels
+from kcfcli.core.formats.paths import match_paths
 from kcfcli.core.jobs.engine.discovery import Clip, absolute
-from kcfcli.core.jobs.engine.matching import match_paths
 from kcfcli.core.jobs.recognition.clips import find_clips
 from kcfcli.core.jobs.recognition.copies import find_copies
 from kcfcli.core.jobs.recognition.settings import FOLDS, MAX_CLIPS, MOST_GROUPS_LEFT_OUT_SINGLY
@@ -168,11 +168,12 @@ def _match_labels(
     rows: list[Label], folder: Path, clips: dict[str, Clip]
 ) -> tuple[dict[str, list[Label]], list[str]]:
     """The rows of each clip that has any, and the paths that match none."""
-    matches = match_paths((row.path for row in rows), clips.values(), absolute(folder))
-    names = {clip: name for name, clip in clips.items()}
+    names = {clip.path: name for name, clip in clips.items()}
+    texts, kind = tuple(row.path for row in rows), next(iter(clips.values())).kind
+    matches = match_paths(texts, names, absolute(folder), are_videos=kind == "video")
     found: dict[str, list[Label]] = defaultdict(list)
     for row in (row for row in rows if row.path in matches):
-        name, *others = sorted(names[clip] for clip in matches[row.path])
+        name, *others = (names[path] for path in matches[row.path])
         if others:
             raise KcfError(f"{row.place}: {row.path} may be {name} or {others[0]}.")
         for other in found[name]:

@@ -13,12 +13,12 @@ import numpy as np
 from kcfcli.core.errors import KcfError
 from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.pool import Pool
-from kcfcli.core.jobs.engine.task import Outcome, Task
-from kcfcli.core.jobs.engine.worker import Pulse
+from kcfcli.core.jobs.engine.task import Outcome, Pulse, Task
+from kcfcli.core.jobs.outputs import Receive
 from kcfcli.core.jobs.pooled import run_pooled
 from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.recognition.cache import Cache
-from kcfcli.core.jobs.recognition.clips import Receive, read_clip
+from kcfcli.core.jobs.recognition.clips import read_clip
 from kcfcli.core.jobs.recognition.settings import Resources
 
 Value = TypeVar("Value")
@@ -82,7 +82,7 @@ class Corpus:
                 tempfile.TemporaryDirectory(prefix="kcf-run-", dir=folder)
             )
             self.cache = Cache(folder or Path(scratch), Path(scratch), self.recipe, limit)
-            stack.enter_context(self._pool)
+            stack.callback(self._pool.close)
             self._stack = stack.pop_all()
         return self
 

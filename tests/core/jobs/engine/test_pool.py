@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -17,9 +18,9 @@ from kcfcli.core.jobs.engine.task import Outcome, Task
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 
 
-def run(pool, work, names, watch=None):
+def run(pool, work, names, *watch):
     tasks = (Task(number, Clip(str(name), ""), 0, {}) for number, name in enumerate(names))
-    return {task.clip.name: outcome for task, outcome in pool.run(work, tasks, watch)}
+    return {task.clip.name: outcome for task, outcome in pool.run(work, tasks, *watch)}
 
 
 def behave(task, pulse):
@@ -48,7 +49,7 @@ def behave(task, pulse):
             time.sleep(0.05)
     elif how == "patient":
         pulse.beat()
-        pulse.allow(60)
+        pulse.grace = 60
         time.sleep(3)
     elif how == "slow to start":
         time.sleep(3)
@@ -57,12 +58,12 @@ def behave(task, pulse):
 
 def watch_cores(flag, task, pulse):
     leads = task.clip.name == "leader"
-    first = pulse.cores()
+    first = pulse.share
     if leads:
         flag.touch()
-    while pulse.cores() < 4 if leads else not flag.exists():
+    while pulse.share < 4 if leads else not flag.exists():
         time.sleep(0.01)
-    return Outcome("ok", value=(first, pulse.cores()))
+    return Outcome("ok", value=(first, pulse.share))
 
 
 def need_memory(task, pulse):
@@ -83,7 +84,7 @@ def test_each_fault_fails_only_its_own_task():
         "bug": "ZeroDivisionError",
     }
     healthy = ["slow", "patient", "slow to start", "warn"]
-    with Pool(3, 3, stall_seconds=2) as pool:
+    with closing(Pool(3, 3, stall_seconds=2)) as pool:
         outcomes = run(pool, behave, [*reasons, *healthy])
     for how, reason in reasons.items():
         assert outcomes[how].status == "failed"
@@ -94,7 +95,7 @@ def test_each_fault_fails_only_its_own_task():
 
 
 def test_workers_live_across_tasks_and_runs_and_end_with_the_pool():
-    with Pool(2, 2) as pool:
+    with closing(Pool(2, 2)) as pool:
         workers = {done.value for _ in range(2) for done in run(pool, behave, range(10)).values()}
     assert 1 <= len(workers) <= 2
     for pid in workers:
@@ -104,13 +105,13 @@ def test_workers_live_across_tasks_and_runs_and_end_with_the_pool():
 
 def test_one_task_at_a_time_needs_no_worker():
     for cores, most in [(1, 9), (4, 1)]:
-        with Pool(cores, most) as pool:
+        with closing(Pool(cores, most)) as pool:
             outcomes = run(pool, behave, ["refuse", "well"])
         assert (outcomes["refuse"].message, outcomes["well"].value) == ("No good.", os.getpid())
 
 
 def test_the_last_task_takes_over_the_freed_cores(tmp_path):
-    with Pool(4, 2, stall_seconds=20) as pool:
+    with closing(Pool(4, 2, stall_seconds=20)) as pool:
         outcomes = run(pool, partial(watch_cores, tmp_path / "started"), ["leader", "other"])
     assert (outcomes["leader"].value, outcomes["other"].value) == ((2, 4), (2, 2))
 
@@ -118,7 +119,7 @@ def test_the_last_task_takes_over_the_freed_cores(tmp_path):
 def test_by_default_tasks_wait_for_memory(monkeypatch):
     monkeypatch.setattr(pools, "usable_cores", lambda: 2)
     monkeypatch.setattr(pools, "usable_memory", lambda: 2e9)
-    with Pool(None, 3) as pool:
+    with closing(Pool(None, 3)) as pool:
         times = sorted(outcome.value for outcome in run(pool, need_memory, range(3)).values())
     moments = [moment for span in times for moment in span]
     assert moments == sorted(moments)
@@ -126,14 +127,14 @@ def test_by_default_tasks_wait_for_memory(monkeypatch):
 
 def test_progress_is_seen_while_a_task_runs():
     seen = []
-    with Pool(1, 1, 600) as pool:
+    with closing(Pool(1, 1, 600)) as pool:
         run(pool, behave, ["slow"], seen.extend)
     assert any(task.clip.name == "slow" and 0 < fraction < 1 for task, fraction in seen)
 
 
 @pytest.mark.parametrize("pause", [0, 0.5])
 def test_a_worker_killed_between_tasks_fails_none(pause):
-    with Pool(1, 1, 600) as pool:
+    with closing(Pool(1, 1, 600)) as pool:
         first = run(pool, behave, ["well"])["well"]
         os.kill(first.value, signal.SIGKILL)
         time.sleep(pause)
