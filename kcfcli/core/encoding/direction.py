@@ -14,7 +14,7 @@ MOST_CLIPS = 3000  # that take part, as the work grows with their cube
 RIDGE = 0.01  # λ, as a share of a vector's squared length
 # Near copies of a clip face the same way, so sight of left and right helps a little even where it
 # says nothing of the class. It has to bring the squared error down to this share.
-CLEAR_GAIN = 0.8
+CLEAR_GAIN = 0.9
 
 
 def directed_classes(

@@ -52,7 +52,7 @@ class PatchDescriber:
     """Holds the last three cells of time, and describes the patches that move in them."""
 
     def __init__(self, rows: int, columns: int, units: Units) -> None:
-        self._units, self._added = np.array(units), 0
+        self._units, self._oldest = np.array(units), 0
         self._blocks = aligned_zeros((TIME_CELLS, BLOCKS, rows, columns, VALUES))
         self._patches = np.array(
             [
@@ -75,19 +75,19 @@ class PatchDescriber:
 
     def add(self, cells: np.ndarray) -> None:
         """Take the next cell of time, (rows, columns, VALUES)."""
-        _sum_blocks(cells, self._blocks[self._added % TIME_CELLS])
-        self._added += 1
+        _sum_blocks(cells, self._blocks[self._oldest])
+        self._oldest = (self._oldest + 1) % TIME_CELLS
 
     def describe(self) -> tuple[np.ndarray, np.ndarray]:
         """Return rows without frameNum and t_pos, and their paths (n, FAST_STEPS + 1, 2)."""
-        _measure_speeds(self._blocks, self._patches, self._speeds)
-        few, many = (np.sort(self._speeds)[self._ranks] / self._speed_unit).tolist()
-        least = max(min(BRISK, few), many, MOTIONLESS)
-        kept = self._patches[self._speeds >= least * self._speed_unit]
+        _measure_speeds(self._blocks, self._oldest, self._patches, self._speeds)
+        few, many = np.sort(self._speeds)[self._ranks].tolist()
+        least = max(min(BRISK * self._speed_unit, few), many, MOTIONLESS * self._speed_unit)
+        kept = self._patches[self._speeds >= least]
         rows = np.empty((len(kept), LAYOUT.row_length), np.float32)
         points = np.empty((len(kept), FAST_STEPS + 1, 2), np.float32)
         tables = self._units, self._order, self._columns, self._sums, self._sums.reshape(-1)
-        _describe(self._blocks, self._added % TIME_CELLS, kept, *tables, rows, points)
+        _describe(self._blocks, self._oldest, kept, *tables, rows, points)
         return rows, points
 
 
@@ -114,13 +114,15 @@ def _quarter(patch: np.ndarray, quarter: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _measure_speeds(blocks: np.ndarray, patches: np.ndarray, speeds: np.ndarray) -> None:
+def _measure_speeds(
+    blocks: np.ndarray, oldest: int, patches: np.ndarray, speeds: np.ndarray
+) -> None:
     """Each patch's sum of speeds, as a mean over its cells."""
     for i in range(len(patches)):
         speed = np.float32(0)
-        for time in range(TIME_CELLS):
+        for time in range(oldest, oldest + TIME_CELLS):
             for quarter in range(4):
-                speed += blocks[time][_quarter(patches[i], quarter)][SPEED]
+                speed += blocks[time % TIME_CELLS][_quarter(patches[i], quarter)][SPEED]
         speeds[i] = speed / (4 * patches[i, 0] * patches[i, 0])
 
 

@@ -116,10 +116,10 @@ def test_people_are_kept_out_of_the_cameras_motion():
 @pytest.mark.parametrize("size", [(32, 32), (33, 400), (700, 40), (641, 361)])
 def test_any_shape_gives_the_same_rows_whatever_came_before(size):
     width, height = size
-    path = line((width / 4, height / 4, width / 3, height / 3), (width / 50, height / 90))
+    path = line((width / 4, height / 4, width / 3, height / 3), (width / 60, height / 90))
     extractor._stock.cache_clear()
-    first = rows_of(Scene(*size, 7, [path]))
-    rows_of(Scene(*size, 10, [path], camera=3, seed=5))
+    first = rows_of(Scene(*size, 19, [path]))
+    rows_of(Scene(*size, 9, [path], camera=3, seed=5))
     assert len(first)
     assert np.isfinite(first).all()
-    np.testing.assert_array_equal(rows_of(Scene(*size, 7, [path])), first)
+    np.testing.assert_array_equal(rows_of(Scene(*size, 19, [path])), first)
