@@ -6,9 +6,19 @@ import click
 import cv2
 
 from kcfcli.core.jobs.engine.discovery import find_videos
-from scripts.bench import batch, clips, encoding, start_up, svm, sweep, tracking, trajectories
+from scripts.bench import (
+    batch,
+    clips,
+    encoding,
+    recognition,
+    start_up,
+    svm,
+    sweep,
+    tracking,
+    trajectories,
+)
 
-PARTS = ("trajectories", "tracking", "start-up", "batch", "encoding", "svm", "sweep")
+PARTS = ("trajectories", "tracking", "start-up", "batch", "encoding", "recognition", "svm", "sweep")
 
 
 @click.command(help=__doc__)
@@ -47,6 +57,8 @@ def main(
                 batch.report(videos)
             case "encoding":
                 encoding.report(chosen((640, 480, 600)))
+            case "recognition":
+                recognition.report(videos)
             case "svm":
                 svm.report()
             case "sweep":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
     from kcfcli.core.jobs.tracking import Tracked, Tracking
     from kcfcli.core.tracking.targets import Targets
     from kcfcli.core.trajectories.extractor import Step
+
+LEAST_READ_AHEAD = (
+    200_000  # pixels; for the fast preset, fewer decode sooner than threads hand over
+)
 
 # Called once a frame with the frames done and, if it is known, their total.
 Progress = Callable[[int, int | None], None]
@@ -202,7 +207,8 @@ class VideoRun:
         pictures = source.skimmed(self._span.start, self._span.end, stride)
         # The exact extractor's own threads already work while this one decodes.
         threads = job.threads() if callable(job.threads) else job.threads
-        if threads > 1 and (job.is_fast or not self._extraction) and not source.is_live:
+        pays = math.prod(source.size) > LEAST_READ_AHEAD if job.is_fast else not self._extraction
+        if threads > 1 and pays and not source.is_live:
             pictures = read_ahead(pictures)
         targets = self._tracking.targets if self._tracking else None
         with closing(pictures):
