@@ -17,7 +17,7 @@ CORES = 1, 2
 
 
 def report(videos: Path | None) -> None:
-    """Time `classify predict` on generated clips, or on `videos`, under models of generated ones."""
+    """Time `classify predict` on generated clips or on `videos`, under generated clips' models."""
     training = _dataset("training", 4)
     short = videos or _dataset("short", CLIPS_A_CLASS)
     with tempfile.TemporaryDirectory() as folder:

@@ -35,11 +35,15 @@ class _Scale:
         self.expander = Expander(self.levels)
         self._shrinker = Shrinker(source, shape)
         self._solver = FlowSolver(self.levels, LEVEL_STEP, REFINEMENTS)
-        self.previous, self.current = (padded(shape, np.uint8) for _ in range(2))
+        self.previous, self.current = self.new_frame(), self.new_frame()
         self._expansions = [new_pyramid(self.levels, COEFFICIENTS) for _ in range(2)]
         self._flows = new_pyramid(self.levels, 2)
         self.flow = view_level(self._flows, 0)
         self._mask, self._is_masked = padded(shape, np.uint8), True
+
+    def new_frame(self) -> np.ndarray:
+        """Return a uint8 image with the margins that the expander reads into."""
+        return view_level(new_pyramid(self.levels, 1, np.uint8), 0)[0]
 
     def add(self, grey: np.ndarray) -> None:
         self.previous, self.current = self.current, self.previous
@@ -70,7 +74,7 @@ class SmallMotion:
         self._source, self._fine = source, _Scale(source, shape)
         half = shape[0] // 2, shape[1] // 2
         self._rough = _Scale(shape, half) if stabilize else None
-        self._warped = padded(shape, np.uint8)
+        self._warped = self._fine.new_frame()
         self._warped_expansion = new_pyramid(self._fine.levels, COEFFICIENTS)
         self._rough_to_fine, self._rough_to_source = _Resizing(half, shape), _Resizing(half, source)
         self._fine_to_source = _Resizing(shape, source)
