@@ -12,7 +12,7 @@ from kcfcli.commands import options
 from kcfcli.commands.progress import video_progress
 from kcfcli.commands.running import DAMAGED, FAILED
 from kcfcli.commands.streaming import StreamingCommand
-from kcfcli.core.formats.features.kinds import FEATURE_FORMATS
+from kcfcli.core.formats.features.kinds import FEATURE_FORMATS, INCOMPLETE
 from kcfcli.core.jobs.batch.settings import DEFAULT_OUTPUT, BatchSettings
 from kcfcli.core.jobs.engine.task import STALL_SECONDS
 from kcfcli.core.jobs.settings import Detection
@@ -194,6 +194,8 @@ def command(
     with video_progress(len(plan.tasks), to_stdout=settings.stream) as progress:
         run = BatchRun(plan, progress)
         run.execute(pool)
+    if settings.stream and run.statuses["failed"] == run.statuses.total() > 0:
+        sys.stdout.buffer.write(INCOMPLETE)  # Else there may be no lines, as of a still video.
     counts = [f"{run.statuses[status]} {status}" for status in STATUSES if run.statuses[status]]
     resumed = f" ({plan.done.total()} already done)" if plan.done else ""
     log.info("%s%s. See %s.", ", ".join(counts) or "No videos", resumed, settings.output / REPORT)

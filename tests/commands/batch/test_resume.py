@@ -86,6 +86,15 @@ def test_outputs_of_a_changed_video_are_set_aside_though_not_asked_for():
     assert endings == [".boxes.csv", ".features.txt", ".points.txt.stale"]
 
 
+def test_the_files_of_an_earlier_pipe_command_are_set_aside_too():
+    for ending in ("first", "second"):
+        run("batch", "d", "--include", "c.mov", "--pipe", f"sh -c 'cat > {{}}.{ending}'")
+    shutil.copy(BOXED, "d/c.mov")
+    run("batch", "d", "--include", "c.mov")
+    endings = sorted(name.removeprefix("d/c.mov") for name in outputs() if "c.mov" in name)
+    assert endings == [".features.txt", ".first.stale", ".second.stale"]
+
+
 def test_a_video_out_of_reach_keeps_its_outputs(unbroken):
     rewritten()
     Path("d/c.mov").rename("away")

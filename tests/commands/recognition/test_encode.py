@@ -96,13 +96,25 @@ def test_bad_lines_leave_no_file(tmp_path, codebook, change, cause):
     assert {file.name for file in tmp_path.iterdir()} == {"clip.txt", "codebook.npz"}
 
 
-@pytest.mark.parametrize("command", ["trajectories typo.mp4", "batch typo -o - --no-such-option"])
+@pytest.mark.parametrize(
+    "command",
+    ["trajectories typo.mp4", "batch typo -o - --no-such-option", "batch codebook.npz -o -"],
+)
 def test_a_producer_that_fails_leaves_the_old_vector(tmp_path, codebook, command):
     (tmp_path / "f.txt").write_text(start(*command.split(), cwd=tmp_path).communicate()[0])
     (tmp_path / "v.npy").write_text("old")
     arguments = (tmp_path / "f.txt", "--codebook", codebook, "-o", tmp_path / "v.npy")
     assert "is incomplete" in refusal("encode", *arguments)
     assert (tmp_path / "v.npy").read_text() == "old"
+
+
+def test_a_pipe_that_brings_nothing_replaces_no_vector_but_an_empty_one(tmp_path, codebook):
+    arguments = ("--codebook", codebook, "-o", tmp_path / "v.npy")
+    for _ in range(2):
+        assert "no trajectories" in run("encode", "-", *arguments).stderr
+    run("encode", save_rows(tmp_path / "clip.txt", ROWS), *arguments)
+    assert "may have been killed" in refusal("encode", "-", *arguments)
+    assert np.load(tmp_path / "v.npy").any()
 
 
 @pytest.mark.parametrize("ending", [b"", INCOMPLETE, INCOMPLETE + b"# next\n"])

@@ -39,7 +39,7 @@ from kcfcli.core.tracking.box import Mark
 def produce(settings: BatchSettings, task: Task, pulse: Pulse) -> Outcome:
     """Make a task's outputs. They replace the video's earlier ones only once all are whole.
 
-    The outcome's value has the sizes of each output's files, by suffix.
+    The outcome's value has the size of each file that was made, by suffix.
     """
     cv2.setNumThreads(1)  # Dask limits its workers' BLAS threads, as `kcf` does, but not these.
     stem, draft = settings.stem(task.clip), settings.draft(task.clip)
@@ -58,10 +58,9 @@ def produce(settings: BatchSettings, task: Task, pulse: Pulse) -> Outcome:
             (draft / (Path(stem).name + suffix)).replace(stem + suffix)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    sizes = {suffix: _sizes(stem, [suffix]) for suffix in files}
-    if settings.pipe and PIPE in task.outputs:
-        sizes[PIPE] = _sizes(stem, settings.pipe.suffixes)
-    for suffix in (suffix for made in sizes.values() for suffix in made):
+    piped = settings.pipe.suffixes if settings.pipe and PIPE in task.outputs else []
+    sizes = {suffix: found[0] for suffix in files + piped if (found := stamp(stem + suffix))}
+    for suffix in sizes:
         Path(stem + suffix + STALE).unlink(missing_ok=True)
     return outcome._replace(value=sizes)
 
@@ -144,10 +143,6 @@ def _standard_output(pulse: Pulse) -> Iterator[Any]:
     except Exception:
         write(INCOMPLETE)
         raise
-
-
-def _sizes(stem: str, suffixes: list[str]) -> dict[str, int]:
-    return {suffix: found[0] for suffix in suffixes if (found := stamp(stem + suffix))}
 
 
 @functools.lru_cache(maxsize=1)

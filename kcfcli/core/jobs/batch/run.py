@@ -110,11 +110,17 @@ class BatchRun:
         extracted = filter(None, map(products.get, self._settings.extracted))
         if row.trajectories is None and (kept := next(extracted, None)):
             row = kept.outcome._replace(seconds=row.seconds).with_note(row.message)
+        sizes: dict[str, int] = outcome.value
+        # A command's files are listed singly too, so they stay known once the command has changed.
         made = {
-            name: Product(task.outputs[name], each, row) for name, each in outcome.value.items()
+            suffix: Product(task.outputs.get(suffix) or task.outputs[PIPE], {suffix: size}, row)
+            for suffix, size in sizes.items()
         }
+        if PIPE in task.outputs:
+            piped = {suffix: size for suffix, size in sizes.items() if suffix not in task.outputs}
+            made[PIPE] = Product(task.outputs[PIPE], piped, row)
         self._bytes_read += task.size
-        self._bytes_written += sum(sum(sizes.values()) for sizes in outcome.value.values())
+        self._bytes_written += sum(sizes.values())
         return Record(task.clip.path, row, products | made)
 
     def _failure(self, task: Task, outcome: Outcome) -> Record:

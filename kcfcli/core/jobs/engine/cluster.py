@@ -9,7 +9,6 @@ import multiprocessing
 import pickle
 import queue
 import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from typing import Any
@@ -19,9 +18,8 @@ from kcfcli.core.jobs.engine.pool import TICK_SECONDS, Pool
 from kcfcli.core.jobs.engine.task import LOST, Outcome, Task, Work
 
 CONNECT_SECONDS = 10
-POLL_SECONDS = 2
 IDLE_SECONDS = 10
-TASKS_A_THREAD = 3
+MOST_SUBMITTED = 5000  # The scheduler queues those that its workers have no room for.
 
 log = logging.getLogger(__name__)
 _dask_thread = threading.local()
@@ -40,9 +38,7 @@ class Cluster(Pool):
         super().__init__(1, 1, stall_seconds)
         if not log.isEnabledFor(logging.DEBUG):  # It logs tracebacks of errors that it raises too.
             logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
-        self._address, self._share = address, cores
-        self._threads: int | None = None
-        self._polled = 0.0
+        self._address, self._share = address, cores or MOST_SUBMITTED
         self._finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS)
@@ -51,20 +47,16 @@ class Cluster(Pool):
                 f"No Dask scheduler answers at {address}; give the address that"
                 " `dask scheduler` prints, such as tcp://HOST:8786."
             ) from error
+        if not self._client.nthreads():
+            log.info("Waiting for a Dask worker to join %s.", address)
 
     def close(self) -> None:
         self._client.close()
 
     def _places(self) -> int:
-        if time.monotonic() - self._polled >= POLL_SECONDS:
-            try:
-                threads = sum(self._client.nthreads().values())
-            except Exception as error:
-                raise self._lost() from error
-            if threads == 0 != self._threads:
-                log.info("Waiting for a Dask worker to join %s.", self._address)
-            self._threads, self._polled = threads, time.monotonic()
-        return self._share or TASKS_A_THREAD * (self._threads or 1)
+        if self._client.status != "running":
+            raise self._lost()
+        return self._share
 
     def _submit(self, work: Work, tasks: list[Task]) -> None:
         for task in tasks:

@@ -1,9 +1,10 @@
 """Training, predicting and cross-validating, from clips."""
 
 import logging
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -47,7 +48,7 @@ def train_model(corpus: Corpus, dataset: Dataset, training: Training) -> Model:
     log.info("Trained on %d clips of %d classes.", len(rows), len(trained.classes))
     if duals.directed:
         log.info("Left and right are told apart for %s.", ", ".join(duals.directed))
-    return Model(_stored(corpus, codebook), training.layout, trained)
+    return Model(StoredCodebook(codebook, **vars(corpus.recipe.sampling)), training.layout, trained)
 
 
 def predict_clips(corpus: Corpus, model: Model) -> list[Prediction]:
@@ -84,16 +85,12 @@ def cross_validate(
 
 def _codebooks(corpus: Corpus, sets: list[list[int]], training: Training) -> list[Codebook]:
     if isinstance(training.codebook, Codebook):
-        _refuse_foreign_vectors(corpus, _stored(corpus, training.codebook), training.layout)
+        stored = StoredCodebook(training.codebook, **vars(corpus.recipe.sampling))
+        _refuse_foreign_vectors(corpus, stored, training.layout)
         return [training.codebook]
     if any(clip.kind == "vector" for clip in corpus.clips):
         raise OptionError("These clips are vectors already; give their --codebook.")
     return fit_codebooks(corpus, sets, training.codebook, training.layout.descriptors)
-
-
-def _stored(corpus: Corpus, codebook: Codebook) -> StoredCodebook:
-    sampling = corpus.recipe.sampling
-    return StoredCodebook(codebook, sampling.max_side, sampling.fps)
 
 
 def _refuse_foreign_vectors(corpus: Corpus, stored: StoredCodebook, layout: VectorSettings) -> None:
@@ -139,23 +136,18 @@ def _encoded(
     corpus: Corpus, clips: Sequence[int], codebooks: list[Codebook], layout: VectorSettings
 ) -> Iterator[tuple[dict[int, int], list[np.ndarray]]]:
     """Give the row of each clip that has a vector, and the vectors under each codebook, on disk."""
-    shape = (len(clips), codebooks[0].vector_length(layout))
+    shape = (len(codebooks), len(clips), codebooks[0].vector_length(layout))
+    work = partial(_clip_vectors, codebooks, layout)
     places, rows = {clip: row for row, clip in enumerate(clips)}, {}
-    with ExitStack() as stack:
-        files = [
-            stack.enter_context(tempfile.TemporaryFile(dir=corpus.cache.scratch)) for _ in codebooks
-        ]
-        for file in files:
-            file.truncate(4 * shape[0] * shape[1])
-        for clip, vectors in corpus.map(
-            partial(_clip_vectors, codebooks, layout), clips, "encoding"
-        ):
+    with tempfile.TemporaryFile(dir=corpus.cache.scratch) as file:
+        file.truncate(4 * math.prod(shape))
+        for clip, vectors in corpus.map(work, clips, "encoding"):
             rows[clip] = places[clip]
-            for file, vector in zip(files, vectors, strict=True):
-                file.seek(vector.nbytes * rows[clip])
+            for index, vector in enumerate(vectors):
+                file.seek(vector.nbytes * (index * len(clips) + rows[clip]))
                 file.write(vector.data)
-                file.flush()
-        yield rows, [np.memmap(file, np.float32, "r", shape=shape) for file in files]
+        file.flush()
+        yield rows, list(np.memmap(file, np.float32, "r", shape=shape))
 
 
 def _clip_scores(model: Model, reader: Reader) -> list[float] | None:

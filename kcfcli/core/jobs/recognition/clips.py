@@ -4,12 +4,13 @@ import logging
 import re
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.features.kinds import FEATURE_SUFFIXES
-from kcfcli.core.formats.features.reader import read_clips, starts_as_features
+from kcfcli.core.formats.features.reader import Blocks, read_clips, starts_as_features
 from kcfcli.core.formats.paths import video_name
 from kcfcli.core.jobs.engine.discovery import Clip, find_videos, mirror_name
 from kcfcli.core.jobs.engine.fingerprint import stamp, stamps_of
@@ -20,6 +21,8 @@ from kcfcli.core.jobs.outputs import Receive, RowOutput
 from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.video_job import VideoJob, run_job
 from kcfcli.core.video.names import VIDEO_SUFFIXES
+
+STANDARD_INPUT = Clip("standard input", "", kind="features")
 
 _FORMAT = re.compile(r"(\.txt|\.csv|\.npy)?(\.gz)?$", re.IGNORECASE)
 
@@ -56,30 +59,28 @@ def read_clip(
     """Hand over a clip's rows. With `several`, a feature file may hold more clips than one."""
     if clip.kind == "vector":
         raise KcfError(f"{clip.name} is a vector already; this needs its video or features.")
-    if clip.kind == "features":
-        return read_lines(Path(clip.path), recipe, receive, several=several)
-    people = Path(clip.people_file) if clip.people_file and recipe.trajectories.stabilize else None
-    return run(VideoJob(Path(clip.path), (RowOutput(receive),), people=people, **vars(recipe)))
+    if clip.kind == "video":
+        file = clip.people_file
+        people = Path(file) if file and recipe.trajectories.stabilize else None
+        return run(VideoJob(Path(clip.path), (RowOutput(receive),), people=people, **vars(recipe)))
+    clips = read_clips(Path(clip.path) if clip.path else None, recipe.trajectories.row_length)
+    _, blocks = next(clips)
+    if several:
+        blocks = chain(blocks, (rows for _, more in clips for rows in more))
+    outcome = pass_rows(blocks, receive)
+    if next(clips, None):
+        raise KcfError(f"{clip.name} holds several clips; give one at a time.")
+    return outcome
 
 
-def read_lines(
-    path: Path | None, recipe: Recipe, receive: Receive, *, several: bool = False
-) -> Outcome:
-    """As `read_clip`, for a feature file, or standard input for None."""
+def pass_rows(blocks: Blocks, receive: Receive) -> Outcome:
+    """Hand over the rows of feature lines, and count them."""
     count = 0
-    for index, (_, blocks) in enumerate(read_clips(path, recipe.trajectories.row_length)):
-        if index and not several:
-            raise KcfError(f"{path or 'standard input'} holds several clips; give one at a time.")
-        for rows in blocks:
-            receive(rows)
-            count += len(rows)
-    return lines_outcome(count)
-
-
-def lines_outcome(count: int) -> Outcome:
-    """The outcome of reading `count` feature lines."""
+    for rows in blocks:
+        receive(rows)
+        count += len(rows)
     if count:
-        return Outcome("ok", 0, count, "")
+        return Outcome("ok", 0, count)
     return Outcome("empty", 0, 0, "no trajectories: it has no lines")
 
 

@@ -3,9 +3,9 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 from kcfcli.core.encoding.codebook import Codebook
 from kcfcli.core.encoding.fisher import FisherEncoder
@@ -15,17 +15,11 @@ from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.atomic import atomic_write, check_outputs, open_output
 from kcfcli.core.formats.codebook import StoredCodebook
 from kcfcli.core.formats.features.reader import Blocks, read_clips
-from kcfcli.core.formats.npy import NpyWriter
-from kcfcli.core.formats.vector import origin_of, write_vector
+from kcfcli.core.formats.npy import NpyWriter, open_npy
 from kcfcli.core.jobs.engine.discovery import Clip, absolute
 from kcfcli.core.jobs.engine.task import Outcome
 from kcfcli.core.jobs.recipe import Recipe
-from kcfcli.core.jobs.recognition.clips import (
-    find_clips,
-    lines_outcome,
-    read_clip,
-    read_lines,
-)
+from kcfcli.core.jobs.recognition.clips import STANDARD_INPUT, find_clips, pass_rows, read_clip
 from kcfcli.core.jobs.vectors import open_vector
 from kcfcli.core.jobs.video_job import VideoJob, run_job
 
@@ -45,26 +39,19 @@ def encode(
 
     Lines that name their clips give a row for each clip, and a file of the names.
     """
-    clip, codebook = _one_clip(source), stored.codebook
-    if clip and clip.kind != "features":
+    if (clip := _one_clip(source)).kind != "features":
         with open_vector(output, stored, layout) as add:
             return read_clip(clip, Recipe.of(stored), add, run)
-    with open_output(output) as stream:
-        clips = read_clips(source, codebook.settings.row_length)
-        name, blocks = first = next(clips)
-        if name is not None:
-            if output is None or not stream.seekable():
-                raise OptionError("Named clips give two files; give -o FILE.npy.")
-            names = output.with_suffix(NAMES_SUFFIX)
-            check_outputs([output, names], [source])
-            return _encode_named(chain([first], clips), codebook, layout, stream, names)
-        encoder = _encoded(blocks, codebook, layout)
+    clips = read_clips(source, stored.codebook.settings.row_length)
+    name, blocks = first = next(clips)
+    if name is not None:
+        return _encode_named(chain([first], clips), stored.codebook, layout, source, output)
+    with open_vector(output, stored, layout) as add:
+        outcome = pass_rows(blocks, add)
         if later := next(clips, None):
-            raise KcfError(
-                f"The lines before '# {later[0]}' have no name; name every clip or none."
-            )
-        write_vector(stream, encoder.vector(), origin_of(stored, layout))
-        return lines_outcome(encoder.count)
+            raise KcfError(f"The lines before '# {later[0]}' have no name; name all clips or none.")
+        _keep_earlier_result(outcome, source, output)
+    return outcome
 
 
 def encode_frames(
@@ -76,24 +63,18 @@ def encode_frames(
 ) -> Outcome:
     """Write a row for each frame. `frames` is their number, which feature lines don't tell."""
     clip, recipe, windows = _one_clip(source), Recipe.of(stored), stored.windows
-    is_video = clip is not None and clip.kind == "video"
+    is_video = clip.kind == "video"
     if windows is None:
         raise OptionError("--per-frame needs a codebook made with --window, such as --window 20.")
     if is_video and frames is not None:
         raise OptionError("--frames is for feature lines; a video's frames are counted.")
-    with open_output(output) as stream:
-        if output is None or not stream.seekable():
-            raise OptionError("--per-frame can't write down a pipe; give -o FILE.npy.")
-        table = NpyWriter(stream, len(windows.projection.axes))
+    with _open_table(output, len(windows.projection.axes), "--per-frame") as table:
         reducer = WindowReducer(windows.projection, table.write)
         encoder = WindowEncoder(stored.codebook, windows.frames, reducer.add)
-        if clip:
-            outcome = read_clip(clip, recipe, encoder.add, run)
-        else:
-            outcome = read_lines(None, recipe, encoder.add)
+        outcome = read_clip(clip, recipe, encoder.add, run)
+        _keep_earlier_result(outcome, source, output)
         encoder.finish(outcome.frames if is_video else frames)
         reducer.flush()
-        table.finish()
     if not is_video and frames is None and encoder.count:
         log.info(
             "The rows end with the last trajectory, at frame %d; see --frames.", table.count - 1
@@ -101,38 +82,52 @@ def encode_frames(
     return outcome
 
 
-def _one_clip(source: Path | None) -> Clip | None:
+def _one_clip(source: Path | None) -> Clip:
     if source is None:
-        return None
+        return STANDARD_INPUT
     clip, *others = find_clips([source])
     if others or clip.path != absolute(source):
         raise OptionError(f"{source} is a folder of clips; `kcf batch --codebook` encodes those.")
     return clip
 
 
-def _encoded(blocks: Blocks, codebook: Codebook, layout: VectorSettings) -> FisherEncoder:
-    encoder = FisherEncoder(codebook, layout)
-    for rows in blocks:
-        encoder.add(rows)
-    return encoder
+def _keep_earlier_result(outcome: Outcome, source: Path | None, output: Path | None) -> None:
+    """A pipe with no lines may be from a still clip, or from a program that was killed at once."""
+    is_silent = not outcome.trajectories and (source is None or source.is_fifo())
+    if not (is_silent and output and output.is_file() and output.stat().st_size):
+        return
+    if open_npy(output).any():
+        raise KcfError(
+            f"No feature lines came, and whatever was to write them may have been killed, so"
+            f" {output} is kept. If the clip has no trajectories, remove that file first."
+        )
+
+
+@contextmanager
+def _open_table(output: Path | None, width: int, what: str) -> Iterator[NpyWriter]:
+    with open_output(output) as stream:
+        if output is None or not stream.seekable():
+            raise OptionError(f"{what} can't go down a pipe; give -o FILE.npy.")
+        yield (table := NpyWriter(stream, width))
+        table.finish()
 
 
 def _encode_named(
     clips: Iterator[tuple[str | None, Blocks]],
     codebook: Codebook,
     layout: VectorSettings,
-    stream: BinaryIO,
-    names: Path,
+    source: Path | None,
+    output: Path | None,
 ) -> Outcome:
-    table, count = NpyWriter(stream, codebook.vector_length(layout)), 0
-    with atomic_write(names) as listing:
-        for name, blocks in clips:
-            encoder = _encoded(blocks, codebook, layout)
-            count += encoder.count
-            if encoder.count:
-                table.write(encoder.vector()[None])
-                listing.write(os.fsencode(f"{name}\n"))
-            else:
-                log.warning("%s: no trajectories, so it has no row.", name)
-        table.finish()
-    return Outcome("ok" if count else "empty", 0, count, "")
+    with _open_table(output, codebook.vector_length(layout), "Named clips") as table:
+        assert output is not None
+        check_outputs([output, names := output.with_suffix(NAMES_SUFFIX)], [source])
+        with atomic_write(names) as listing:
+            for name, blocks in clips:
+                encoder = FisherEncoder(codebook, layout)
+                if pass_rows(blocks, encoder.add).trajectories:
+                    table.write(encoder.vector()[None])
+                    listing.write(os.fsencode(f"{name}\n"))
+                else:
+                    log.warning("%s: no trajectories, so it has no row.", name)
+    return Outcome("ok" if table.count else "empty")

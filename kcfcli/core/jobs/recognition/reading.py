@@ -3,7 +3,6 @@
 import logging
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -62,11 +61,7 @@ class Corpus:
     """
 
     def __init__(
-        self,
-        clips: Sequence[Clip],
-        recipe: Recipe,
-        resources: Resources,
-        meter: Meter | None = None,
+        self, clips: Sequence[Clip], recipe: Recipe, resources: Resources, meter: Meter
     ) -> None:
         self.clips, self.recipe, self._resources, self._meter = clips, recipe, resources, meter
         self.outcomes: dict[int, Outcome] = {}
@@ -74,20 +69,18 @@ class Corpus:
         self.cores = self._pool.cores
 
     def __enter__(self) -> Self:
-        folder, limit = self._resources.cache, self._resources.cache_bytes
+        folder, gigabytes = self._resources.cache, self._resources.cache_size
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as stack:
-            scratch = stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="kcf-run-", dir=folder)
-            )
-            self.cache = Cache(folder or Path(scratch), Path(scratch), self.recipe, limit)
-            stack.callback(self._pool.close)
-            self._stack = stack.pop_all()
+        self._scratch = tempfile.TemporaryDirectory(prefix="kcf-run-", dir=folder)
+        scratch = Path(self._scratch.name)
+        limit = None if gigabytes is None else int(gigabytes * 1e9)
+        self.cache = Cache(folder or scratch, scratch, self.recipe, limit)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        with self._scratch:
+            self._pool.close()
 
     @property
     def failed(self) -> set[int]:
@@ -116,10 +109,9 @@ class Corpus:
         wanted = [number for number in numbers if number not in failed]
         share = 1 / min(self.cores, len(wanted) or 1) if again or self._resources.cache else 0
         tasks = (self.cache.task(number, self.clips[number], share) for number in wanted)
-        work = partial(_work, function, self.recipe, self.cache)
-        results: Iterable[tuple[Task, Outcome]] = self._pool.run(work, tasks)
+        results = self._pool.run(partial(_work, function, self.recipe, self.cache), tasks)
         unstored, hopes = 0, len(wanted) + len(self.outcomes) - len(failed)
-        for task, outcome in self._meter(results, stage, len(wanted)) if self._meter else results:
+        for task, outcome in self._meter(results, stage, len(wanted)):
             if outcome.status == "failed":
                 hopes -= 1
                 self._fail(task, outcome, is_last_hope=not hopes)

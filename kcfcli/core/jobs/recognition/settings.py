@@ -28,7 +28,3 @@ class Resources:
     def __post_init__(self) -> None:
         if self.cache_size is not None and not 0 <= self.cache_size < 1e9:
             raise OptionError(f"--cache-size is {self.cache_size}; give a number of GB, 0 or more.")
-
-    @property
-    def cache_bytes(self) -> int | None:
-        return None if self.cache_size is None else int(self.cache_size * 1e9)
