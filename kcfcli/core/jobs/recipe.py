@@ -66,10 +66,8 @@ def read_header(path: Path) -> dict[str, Any]:
 
 def _conflict(name: str, value: object, kept: object) -> str:
     option = name.replace("_", "-")
-    if value is True and name == "stabilize":
-        return f"--{option} is given and the codebook was made with --no-{option}"
-    given = f"--{option} is {value}"
     if isinstance(value, bool):
-        given = f"--{'' if value else 'no-'}{option} is given"
-    made = "without it" if kept is None or isinstance(kept, bool) else f"with {kept}"
-    return f"{given} and the codebook was made {made}"
+        given, other = (f"--{option}", f"--no-{option}")[:: 1 if value else -1]
+        return f"{given} is given and the codebook was made with {other}"
+    made = "without it" if kept is None else f"with {kept}"
+    return f"--{option} is {value} and the codebook was made {made}"

@@ -130,7 +130,7 @@ def test_vectors_serve_only_the_codebook_and_layout_that_made_them(features, tmp
         ("-L15", "--length is 15 and the codebook was made with 12"),
         ("-K256", "--codebook is fitted already"),
         ("-W7", "--pitch is 7 and the codebook was made with 5"),
-        ("--no-stabilize", "--no-stabilize is given and the codebook was made without it"),
+        ("--no-stabilize", "--no-stabilize is given and the codebook was made with --stabilize"),
         ("--max-side=99", "--max-side is 99 and the codebook was made without it"),
     ],
 )
