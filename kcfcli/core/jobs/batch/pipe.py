@@ -78,9 +78,9 @@ class Pipe:
         token, earlier, problem = os.urandom(8).hex(), set(psutil.pids()), ""
         their_end, our_end = os.pipe()
         with ExitStack() as stack:
-            stream = open(our_end, "wb")  # noqa: PTH123, SIM115
+            stream = os.fdopen(our_end, "wb")
             stack.callback(_close, stream)
-            with open(their_end, "rb") as source:  # noqa: PTH123
+            with os.fdopen(their_end, "rb") as source:
                 # Sessions of their own keep both from a Ctrl-C, which might end only a part.
                 guard = subprocess.Popen(
                     [sys.executable, "-P", warden.__file__, token],

@@ -77,7 +77,7 @@ class Dataset:
         copies = find_copies(self.clips)
         return [self._without_copies(fold, copies, is_given=bool(given)) for fold in folds]
 
-    def _without_copies(self, fold: Fold, copies: dict[int, int], *, is_given: bool) -> Fold:
+    def _without_copies(self, fold: Fold, copies: dict[int, object], *, is_given: bool) -> Fold:
         """A fold that doesn't train on a copy of a test clip. One that was given is refused."""
         tested = {copies[clip]: clip for clip in fold.test if clip in copies}
         if not (leaks := [clip for clip in fold.train if copies.get(clip) in tested]):
