@@ -30,10 +30,10 @@ from kcfcli.core.trajectories.camera import BORDER
 from kcfcli.core.trajectories.tiles import TILE_HEIGHT, TILE_WIDTH, is_marked, mark
 
 # These limits keep the output about as close to the whole second flow's as other RANSAC samples do.
-STILL_CAMERA = 0.4  # The most that the homography may move a corner of the frame, in pixels.
+STILL_CAMERA = 0.3  # The most that the homography may move a corner of the frame, in pixels.
 MIN_SIDE = 100  # In smaller frames nearly every patch touches the border, and little is saved.
 WARP_SHARE = 0.35  # Of the change between frames, the most that the warp may add to a tile,
-WARP_ALLOWANCE = 0.05  # and the mean change in grey levels that it may add besides.
+WARP_ALLOWANCE = 0.025  # and the mean change in grey levels that it may add besides.
 BORDER_SPEED = 0.4  # In pixels of a level, as are the next three.
 COARSE_DIFFERENCE = 0.2
 REACH = 4  # How far a change spreads.
