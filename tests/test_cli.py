@@ -32,7 +32,7 @@ def test_trajectories_load_neither_the_tracker_nor_other_extras(clip):
     setup = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
     _, modules = start("trajectories", clip, "-E", 1, setup=setup).communicate()
     assert "kcfcli.core.trajectories.extractor" in modules.split()
-    extras = "tracking.tracker", "trajectories.grid", "jobs.render"
+    extras = "tracking.tracker", "trajectories.grid", "formats.annotations", "jobs.render"
     assert not {f"kcfcli.core.{name}" for name in extras} & set(modules.split())
 
 

@@ -17,15 +17,17 @@ from kcfcli.core.jobs.video_job import VideoJob, run_job, warm_up
 from kcfcli.core.threads import usable_cores
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.video.opening import open_video
+from scripts.bench import clips
 from scripts.bench.measure import KCF, print_table, run
 
 # Each stage, and the parts of a source path that belong to it.
 STAGES = {
     "Decoding, to grey": ("video/",),
-    "Expansions (two a frame)": ("expansion.py",),
-    "Flows (two a frame)": ("flow.py",),
+    "Expansion": ("expansion.py",),
+    "Flow": ("flow.py",),
+    "Stabilised flow, with the warp": ("stabilisation.py",),
     "Grey pyramid and corners": ("motion.py", "corners.py"),
-    "Homography and warp": ("homography.py", "camera.py"),
+    "Homography": ("homography.py", "/camera.py"),
     "Advancing and judging tracks": ("tracks.py", "queue.py"),
     "Histograms": ("histograms.py", "packing.py", "assembly.py"),
     "Text": ("formats/",),
@@ -41,6 +43,26 @@ def report(videos: list[Path], original: Path | None) -> None:
     stages = [_stages(video) for video in videos]
     rows = [[stage, *(f"{each[stage]:.1f}" for each in stages)] for stage in STAGES]
     print_table("Nanoseconds a pixel, by stage", ["Stage", *(v.stem for v in videos)], rows)
+    header = ["Decoding, s", "A 320×180 clip, s", "`--max-side 320`, s", "Over their sum"]
+    print_table("Shrinking 1920×1080", header, [_shrinking()])
+
+
+def _shrinking() -> list[str]:
+    """`--max-side` beside its floor: decoding with no conversion, and extracting a small clip."""
+
+    def working_seconds(video: Path) -> float:
+        command = (*KCF, "trajectories", video, "--threads", 1, "--max-side", 320)
+        return run(*command, runs=5).seconds - run(*command, "-E", 1, runs=5).seconds
+
+    large, small = clips.generated(1920, 1080, 100), clips.generated(320, 180, 100)
+    began = time.perf_counter()
+    for _ in open_video(large).pictures():
+        pass
+    decoding = time.perf_counter() - began
+    extraction, whole = working_seconds(small), working_seconds(large)
+    return [
+        f"{each:.2f}" for each in (decoding, extraction, whole, whole / (decoding + extraction))
+    ]
 
 
 def _throughput(video: Path, cores: int, original: Path | None) -> list[str]:

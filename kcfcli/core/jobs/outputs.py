@@ -18,7 +18,6 @@ from kcfcli.core.formats.box_writer import BoxWriter
 from kcfcli.core.formats.features.printer import print_rows
 from kcfcli.core.formats.features.writer import open_features
 from kcfcli.core.formats.numbers import open_numbers
-from kcfcli.core.formats.people import people_line
 from kcfcli.core.jobs.sampling import Sampler
 from kcfcli.core.tracking.box import Result
 from kcfcli.core.tracking.review import Review
@@ -127,6 +126,8 @@ class PeopleOutput(Output):
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
+        from kcfcli.core.formats.people import people_line
+
         with open_output(self.path) as stream:
 
             def write(picture: Picture, results: dict[str, Result]) -> None:
