@@ -28,6 +28,7 @@ test-datumaro: $(INSTALLED) .venv-datumaro/installed
 .venv-datumaro/installed:
 	$(PYTHON) -m venv .venv-datumaro
 	.venv-datumaro/bin/python -m pip install --quiet "datumaro~=1.13.0"
+	$(BIN)/python -m compileall -q kcfcli  # as pip does for a wheel; it is a fifth of start-up
 	touch $@
 
 lint: $(INSTALLED)
@@ -50,4 +51,5 @@ clean:
 $(INSTALLED): setup.cfg pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m compileall -q kcfcli  # as pip does for a wheel; it is a fifth of start-up
 	touch $@

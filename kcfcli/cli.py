@@ -146,6 +146,8 @@ def main() -> None:
     """Run `kcf` as a program."""
     for variable, value in LIBRARY_DEFAULTS.items():
         os.environ.setdefault(variable, value)
+    # Full searches for garbage, while the libraries load, would be a tenth of start-up.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
     # A stream that the shell closed would hand its number to the first file that we open.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
