@@ -11,6 +11,7 @@ from scripts.bench import (
     clips,
     encoding,
     recognition,
+    seeking,
     start_up,
     svm,
     sweep,
@@ -18,7 +19,17 @@ from scripts.bench import (
     trajectories,
 )
 
-PARTS = ("trajectories", "tracking", "start-up", "batch", "encoding", "recognition", "svm", "sweep")
+PARTS = (
+    "trajectories",
+    "tracking",
+    "seeking",
+    "start-up",
+    "batch",
+    "encoding",
+    "recognition",
+    "svm",
+    "sweep",
+)
 
 
 @click.command(help=__doc__)
@@ -51,6 +62,8 @@ def main(
                 trajectories.report(chosen((320, 240, 300), (1280, 720, 60)), original)
             case "tracking":
                 tracking.report(chosen((320, 240, 1000), (1280, 720, 300), (1920, 1080, 300)))
+            case "seeking":
+                seeking.report(chosen() or [clips.looped(clips.generated(1920, 1080, 250), 60)])
             case "start-up":
                 start_up.report()
             case "batch":

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import av
 import numpy as np
 
 from kcfcli.core.video.opening import open_video
@@ -15,6 +16,23 @@ def generated(width: int, height: int, length: int, objects: int = 2) -> Path:
     path = FOLDER / f"{width}x{height}_{length}_{objects}" / f"{width}x{height}.mp4"
     if not path.with_suffix(".homographies.txt").exists():
         write_clip(path, moving_scene("approach", width, height, length, objects=objects, seed=7))
+    return path
+
+
+def looped(video: Path, times: int) -> Path:
+    """Return a video of another's packets, repeated."""
+    path = video.with_stem(f"{video.stem}x{times}")
+    with av.open(video) as source, av.open(path, "w") as output:
+        stream = source.streams.video[0]
+        copy = output.add_stream_from_template(stream)
+        for turn in range(times):
+            source.seek(0)
+            for packet in source.demux(stream):
+                if packet.size:
+                    packet.pts += turn * stream.duration
+                    packet.dts += turn * stream.duration
+                    packet.stream = copy
+                    output.mux(packet)
     return path
 
 

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from kcfcli.core.video.file import VideoFile
+from kcfcli.core.video.previews import Previews
 from kcfcli.core.video.source import Picture, Source
 
 CACHED_PIXELS = 80_000_000  # They take 4.5 bytes each once they have been shown.
@@ -19,11 +20,12 @@ class Browser:
     """Keeps the frames around the one last asked for. Use it in a `with` block.
 
     Attributes:
-        glimpse: The key frame before that one, which comes sooner.
+        glimpse: What can be shown sooner: a small copy of that frame, or the key frame before it.
     """
 
     def __init__(self, source: Source, frames: range, threads: int) -> None:
         self.glimpse: Picture | None = None
+        self.previews = Previews(source, frames, self.wait)
         self._source, self._frames, self._threads = source, frames, threads
         fitting = CACHED_PIXELS // (source.size[0] * source.size[1])
         self._capacity = min(max(fitting, FEWEST_CACHED), MOST_CACHED)
@@ -42,12 +44,14 @@ class Browser:
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     def __enter__(self) -> Self:
+        self.previews.__enter__()
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._close()
         self._thread.join()
+        self.previews.__exit__()
 
     def get(self, number: int) -> Picture | None:
         """Return a frame if it is at hand. If not, it is fetched in place of any earlier wish."""
@@ -57,7 +61,7 @@ class Browser:
             if number != self._wanted:
                 is_step_back = self._wanted is not None and 0 < self._wanted - number <= NEAR
                 self._wanted, self._direction = number, -1 if is_step_back else 1
-                self.glimpse = None
+                self.glimpse = None if number in self._cache else self.previews.get(number)
                 self._changed.notify_all()
             return self._cache.get(number)
 

@@ -68,6 +68,8 @@ class Decoder:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._threads > 1:  # They may need the GIL to finish, and flushing releases it.
+            self.stream.codec_context.flush_buffers()
         self.container.close()
 
     @property

@@ -137,6 +137,11 @@ class VideoFile(Source):
                         start = number + 1
         yield from self.pictures(start)
 
+    def run_ups(self, end: int) -> np.ndarray:
+        numbers = np.arange(self.count(end))
+        keys = np.append(0, self._key_frames(end, limit=None)[::-1]).astype(int)
+        return numbers - keys[np.searchsorted(keys, numbers, "right") - 1]
+
     def _count_of_packets(self, end: int | None) -> int | None:
         """Return `count` if the packets settle it."""
         if not self._survey.has_a_frame_a_packet:
@@ -190,7 +195,7 @@ class VideoFile(Source):
             later > frame + MIN_JUMP and max(self._key_frames(later), default=0) > frame + MIN_JUMP
         )
 
-    def _key_frames(self, start: int) -> list[int]:
+    def _key_frames(self, start: int, limit: int | None = KEY_FRAMES_TRIED) -> list[int]:
         """Return the numbers of the last key frames up to `start`, the nearest first."""
         if start < MIN_JUMP or not self._survey.can_jump:
             return []
@@ -198,7 +203,7 @@ class VideoFile(Source):
         places = np.array(self._timeline.places[: start + 1])
         rows = self._indexed(int(places.max(initial=0))).rows
         is_key = np.isin(places, np.flatnonzero(rows["is_key"]))
-        return np.flatnonzero(is_key)[::-1][:KEY_FRAMES_TRIED].tolist()
+        return np.flatnonzero(is_key)[::-1][:limit].tolist()
 
     def _jump(
         self,

@@ -115,6 +115,10 @@ class Source(ABC):
         """
         return self.pictures(start)
 
+    def run_ups(self, end: int) -> np.ndarray:
+        """Return for frames 0 to `end` how many others a jump there has to decode."""
+        return np.zeros(self.count(end) or 0, int)
+
     def pictures_at(self, numbers: Sequence[int]) -> Generator[Picture, None, None]:
         """Yield the frames with these rising numbers, jumping a gap where that is quicker."""
         wanted, first = set(numbers), None

@@ -38,7 +38,7 @@ class Player:
         self.picture: Picture | None = None
         self._window, self._pictures, self._period = window, pictures, period
         self._results: Mapping[str, Result] = {}
-        self._due = 0.0
+        self._due, self._is_exact = 0.0, False
         for key, step in ("Left", -1), ("Right", 1), ("Shift-Left", -10), ("Shift-Right", 10):
             window.bind(partial(self._step, step), key)
         window.bind(lambda: self.seek(frames[0]), "Home")
@@ -47,8 +47,8 @@ class Player:
 
     @property
     def has_arrived(self) -> bool:
-        """Whether the frame asked for is on the screen."""
-        return self.picture is not None and self.picture.number == self.number
+        """Whether the frame asked for is on the screen, at its full size."""
+        return self._is_exact and self.picture is not None and self.picture.number == self.number
 
     @property
     def place(self) -> str:
@@ -78,14 +78,15 @@ class Player:
             self.number, self._due = self.number + 1, max(self._due + self._period, now)
 
     def show(self, results: Mapping[str, Result]) -> None:
-        """Show frame `number` with these targets; until it comes, a dim one from nearby."""
-        picture = self._pictures.get(self.number)
+        """Show frame `number` with these targets. Until it comes, another is dim and has none."""
+        exact = self._pictures.get(self.number)
+        picture = exact or self._pictures.glimpse
         if picture and (picture is not self.picture or results != self._results):
-            self.picture, self._results = picture, results
-            self._window.show(picture.bgr, results)
-        elif not picture and (glimpse := self._pictures.glimpse) and glimpse is not self.picture:
-            self.picture, self._results = glimpse, {}
-            self._window.show(glimpse.bgr >> 1, {})
+            self.picture, self._results, self._is_exact = picture, results, picture is exact
+            if picture.number == self.number:
+                self._window.show(picture.bgr, results)
+            else:
+                self._window.show(picture.bgr >> 1, {})
 
     def _step(self, frames: int) -> None:
         self.seek(self.number + frames)
