@@ -1,5 +1,6 @@
 """The videos that release 0.1.0 read wrongly, so that its features of them can't be kept."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from kcfcli.core.video.images import Images
 from kcfcli.core.video.opening import open_video
 
 
+@lru_cache(maxsize=1)  # It is asked once for each of a video's outputs.
 def was_misread(path: str, fps: float | None) -> bool:
     """It cut deep images to 8 bits, took the first stream unmirrored, and trusted a stated rate."""
     try:

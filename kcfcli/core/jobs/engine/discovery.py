@@ -160,6 +160,9 @@ class _Walk:
 
     def _take(self, name: str, path: str, *, is_folder: bool = False) -> None:
         folder, own = os.path.split(path)
+        if not (is_folder or self._companions(folder)):
+            self.videos.setdefault(path, Clip(name, path))
+            return
         # With clip.mp4 and clip.avi side by side, clip.mp4.bbox.txt serves one and not both.
         stems = (own, own if is_folder else os.path.splitext(own)[0])
         boxes = self._beside(folder, stems, *BOX_SUFFIXES)
@@ -171,7 +174,7 @@ class _Walk:
     def _beside(self, folder: str, stems: Iterable[str], *suffixes: str) -> tuple[str, ...]:
         """The folder's files that add a suffix to the first stem that has any, in any case."""
         files = self._companions(folder)
-        for stem in stems if files else ():
+        for stem in stems:
             names = (stem + suffix for suffix in suffixes)
             if found := [files.get(n) or files[n.lower()] for n in names if n.lower() in files]:
                 return tuple(os.path.join(folder, name) for name in found)
