@@ -57,13 +57,15 @@ class Editor:
             Command("End here (E)", chosen(self._end), ("e",)),
             Command("Delete keyframe (Del)", chosen(self._unkey), ("Delete", "BackSpace")),
             Command(
-                "Undo (Ctrl-Z)", partial(self._revisit, keyframes.undo), ("Control-z", "Mod1-z")
+                "Undo (Ctrl-Z)",
+                partial(self._revisit, keyframes.undo, "undo"),
+                ("Control-z", "Mod1-z"),
             ),
             Command("New target (N)", partial(self._window.choose, None), ("Escape",)),
             Command("Rename (R)", chosen(self._ask_name), ("r",)),
             Command("Class (C)", chosen(self._ask_class), ("c",)),
             Command("Delete target (X)", chosen(keyframes.delete), ("x",)),
-            Command("Redo (Ctrl-Y)", partial(self._revisit, keyframes.redo), redo),
+            Command("Redo (Ctrl-Y)", partial(self._revisit, keyframes.redo, "redo"), redo),
         ]
 
     def _for_chosen(self, action: Callable[[str], object]) -> Callable[[], None]:
@@ -124,11 +126,11 @@ class Editor:
 
         self._controls.ask(f"Class of {id}:", self._keyframes.by_id[id][0].label, classify)
 
-    def _revisit(self, step: Callable[[], Change | None]) -> None:
+    def _revisit(self, step: Callable[[], Change | None], verb: str) -> None:
         """Undo or redo, and go to where it happens."""
         with self._acting():
             if not (change := step()):
-                raise OptionError("There is no such change.")
+                raise OptionError(f"There is nothing to {verb}.")
             self._window.choose(change.id)
             if change.frame is not None:
                 self._player.seek(change.frame)

@@ -14,7 +14,7 @@ from kcfcli.core.view.window import Window, printable, put_image
 
 LANES = 6  # that are shown at once
 NAMES, MARGIN, AXIS, LANE, KEY = 130, 10, 20, 20, 5  # pixels
-TICK_SPACING = 70  # pixels, at least
+WIDTH, TICK_SPACING = 880, 70  # pixels, at least
 PAPER = (255, 255, 255)
 # In rising order of urgency, since a pixel that holds several frames shows the most urgent.
 NOTHING, SURE, DOUBTED, MISSED = range(4)
@@ -32,7 +32,11 @@ class Timeline:
         self._lanes: Mapping[str, Sequence[Mark]] = {}
         self._chosen: str | None = None
         self.top = 0  # the first lane shown
-        canvas = self._canvas = tk.Canvas(window.root, width=1, height=AXIS + LANES * LANE)
+        canvas = self._canvas = tk.Canvas(
+            window.root,
+            width=min(WIDTH, window.root.winfo_screenwidth()),
+            height=AXIS + LANES * LANE,
+        )
         canvas.configure(background="white", highlightthickness=0)
         canvas.pack(fill="x")
         self._photo = tk.PhotoImage(master=window.root)

@@ -79,7 +79,7 @@ class Window:
         hints.configure(foreground="gray35")
         hints.bind("<Configure>", lambda event: hints.configure(wraplength=event.width - 8))
         hints.pack(side="bottom", fill="x", padx=4)
-        self._status = tk.Label(self.root, anchor="w", width=1)
+        self._status = tk.Label(self.root, anchor="w", justify="left", width=1)
         self._status.pack(side="bottom", fill="x", padx=4)
         self.bind(lambda: self._choose_next(1), "Tab", "Down")
         self.bind(lambda: self._choose_next(-1), "<PrevWindow>", "Up")  # Shift-Tab
@@ -131,7 +131,9 @@ class Window:
         self._draw_handles()
 
     def say(self, status: str, is_warning: bool = False) -> None:
-        self._status.configure(text=printable(status), foreground="red3" if is_warning else "black")
+        """Set the status line. A warning is red, and takes as many lines as it needs."""
+        ink, wrap = ("red3", self._status.winfo_width() - 8) if is_warning else ("black", 0)
+        self._status.configure(text=printable(status), foreground=ink, wraplength=wrap)
 
     def handle_events(self) -> None:
         """Redraw, and act on whatever the user has done since the last call."""
