@@ -14,6 +14,9 @@ from kcfcli.core.tracking.patches import Sampler, Window, as_planes, planes
 from kcfcli.core.tracking.scene import Scene
 from kcfcli.core.tracking.signature import signature
 
+# Edges are sought in a running mean of the patches, where a passing background is blurred.
+MEAN_RATE = 0.15
+
 _RADII = abs(np.arange(SIZE) + 0.5 - SIZE / 2) / HALF
 # The target's weight falls to 0 on the box's ellipse. Its surroundings begin just outside the box.
 REGIONS = as_planes(
@@ -45,22 +48,22 @@ class Sight(NamedTuple):
 class Closeup:
     """Examines boxes, and learns the target's colours from the last one examined."""
 
-    def __init__(self, scene: Scene, box: Box, others: Sequence[Box]) -> None:
+    def __init__(self, scene: Scene, box: Box) -> None:
         self.histograms = Histograms()
         self._sampler, self._outline = Sampler(SIZE, SIZE, 1), Outline()
         self._layers, self._weights = planes(2, 2, SIZE, SIZE)
         self._mean, self._mixed = planes(2, 3, SIZE, 1, SIZE)
-        self.examine(scene, box, others)
+        self.examine(scene, box, (), is_new=True)
         self.learn(1.0)
 
-    def examine(self, scene: Scene, box: Box, others: Sequence[Box], rate: float = 1.0) -> Sight:
-        """Look at a box, leaving out what other targets cover."""
+    def examine(self, scene: Scene, box: Box, others: Sequence[Box], is_new: bool) -> Sight:
+        """Look at a box, less what others cover. A new box didn't hold the target before."""
         window = Window(*box.centre, box.w / (2 * HALF), box.h / (2 * HALF))
         patch = self._sampler(scene.pixels, [window])
         scene.layers(window, others, SIZE, self._layers)
         likelihood = self.histograms.by_pixel(patch)
         colour, foreground = _weigh(REGIONS, self._layers, likelihood, self._weights)
-        _mix(self._mean, patch, rate, self._mixed)
+        _mix(self._mean, patch, 1.0 if is_new else MEAN_RATE, self._mixed)
         odds = self._outline(self._mixed, likelihood, self._layers[0])
         return Sight(colour, foreground, signature(patch, self._weights[0]), odds)
 

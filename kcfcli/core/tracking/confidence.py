@@ -1,7 +1,7 @@
 """Weigh the evidence that a place holds the target, against what is usual for that target.
 
-Three questions have three answers, each in log odds: whether a target that was seen a frame ago
-is still there, whether a lost one has been found, and whether the box is on the right object.
+There are three questions, each answered in log odds: whether a target that was seen a frame ago is
+still there, whether a lost one has been found, and whether the box is on the right object at all.
 """
 
 import math
@@ -10,12 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 USUAL_RATE = 0.025
-MEMORY_RATE = 0.1
-DOUBT_KEPT = 0.998
+MEMORY_RATE = 0.1  # of the evidence for the score
+EARLY = 40  # frames after a mark, which show how the target really looks
+RISK_KEPT = 0.998  # from frame to frame
 
 
 class Looks(NamedTuple):
-    """How much a place looks like the target, by each model. The defaults are typical values."""
+    """How much a place looks like the target, by each model. The defaults are typical values.
+
+    Attributes:
+        response: The correlation filter's.
+        colour: How much better the colours in the box suit the target than those around it.
+        recent, first, gallery: The cosine with the running template, the given view, and the
+            nearest of the views kept.
+        signature: The closeness to the long-term colour stripes.
+        blob: How well a blob of the target's colours marks the place.
+    """
 
     response: float = 0.45
     colour: float = 0.35
@@ -23,8 +33,12 @@ class Looks(NamedTuple):
     first: float = 0.5
     gallery: float = 0.55
     signature: float = 1.5
-    foreground: float = 0.0
     blob: float = 0.2
+
+    @property
+    def strength(self) -> float:
+        """About what a `Sighting` of this place would have."""
+        return self.response + 0.5 * self.colour
 
     @property
     def support(self) -> float:
@@ -34,113 +48,146 @@ class Looks(NamedTuple):
 
 
 class Circumstances(NamedTuple):
-    """What else bears on whether a place holds the target."""
+    """What else bears on whether a place holds the target. All but `streak` speak against it.
+
+    Attributes:
+        stuck: How much it seems a piece of the scene: still, and unlike the given view.
+        background: How much of it a still camera's background explains.
+        surprise, spread, unseen: The logarithms of its distance from the expected place, of how
+            uncertain that place is, and of the frames since the target was seen.
+        cover, outside: The shares of the box behind other targets, and outside the frame.
+        absence: How far the target is expected to have left the picture.
+        crowding: That times the logarithm of the number of targets, since in a crowd a newcomer
+            is more likely a stranger than a target that returns.
+        rival: How much stronger the strongest look-alike ever seen was.
+        other: How much closer its colours are to another target's.
+        streak: The logarithm of the frames for which it has been the best guess.
+    """
 
     stuck: float
+    background: float
     surprise: float
     spread: float
     unseen: float
     cover: float
     outside: float
-    left: float
+    absence: float
+    crowding: float
     rival: float
     other: float
-    background: float
     streak: float
-    last: float
 
+
+# Two logistic regressions, fitted on public sequences with each weight held to its natural sign:
+# for finding a lost target, and for the score.
+WEIGHTS = {
+    "constant": (0.43, -0.12),
+    "response": (2.71, 0.59),
+    "colour": (0.48, 0.23),
+    "recent": (4.49, 0.00),
+    "first": (0.38, 1.62),
+    "gallery": (1.13, 0.00),
+    "signature": (0.64, 1.31),
+    "blob": (0.31, 1.61),
+    "usual response": (0.00, -0.11),
+    "usual colour": (0.00, 0.00),
+    "usual recent": (-1.66, 0.00),
+    "usual first": (0.00, -1.62),
+    "usual gallery": (0.00, 0.00),
+    "usual signature": (-0.59, 0.00),
+    "usual blob": (0.00, 0.00),
+    "stuck": (0.00, 0.00),
+    "background": (-0.01, -0.39),
+    "surprise": (-1.09, -1.03),
+    "spread": (-0.33, 0.00),
+    "unseen": (-0.35, 0.00),
+    "cover": (0.00, 0.00),
+    "outside": (-2.55, -5.94),
+    "absence": (-0.46, 0.00),
+    "crowding": (-1.60, 0.00),
+    "rival": (-2.26, -4.75),
+    "other": (-0.86, 0.00),
+    "streak": (0.27, 0.00),
+    "risk": (0.00, -0.85),
+}
+RESUMING, SCORING = np.array(list(WEIGHTS.values())).T
 
 STUCK, RELATIVE, NEEDED, SIGNATURE, BACKGROUND, COVER, OUTSIDE, SURPRISE = (
     0.35,
     0.2,
-    0.44,
-    0.3,
+    0.2,
+    0.4,
     1.5,
     0.15,
     1.0,
     0.04,
 )
-FOUND = 0.0
-WEIGHTS = {
-    "constant": (0.29, 1.47),
-    "response": (1.87, 1.45),
-    "colour": (0.81, 0.00),
-    "recent": (4.33, 0.00),
-    "first": (0.00, 0.00),
-    "gallery": (0.79, 0.44),
-    "signature": (0.83, 0.98),
-    "foreground": (0.00, 0.00),
-    "blob": (0.61, 0.00),
-    "usual response": (0.00, -1.45),
-    "usual colour": (0.00, 0.00),
-    "usual recent": (-1.87, 0.00),
-    "usual first": (0.00, 0.00),
-    "usual gallery": (0.00, -0.44),
-    "usual signature": (-0.80, 0.00),
-    "usual foreground": (0.00, 0.00),
-    "usual blob": (0.00, 0.00),
-    "stuck": (0.00, -1.83),
-    "surprise": (-0.87, -2.41),
-    "spread": (-0.37, 0.00),
-    "unseen": (-0.28, 0.00),
-    "cover": (0.00, 0.00),
-    "outside": (-2.62, -2.00),
-    "left": (-0.63, -3.91),
-    "rival": (-2.27, -3.87),
-    "other": (-1.29, -1.26),
-    "background": (-0.02, -7.60),
-    "streak": (0.43, 0.00),
-    "last": (0.00, 0.00),
-    "odds": (0.00, 0.00),
-    "doubt": (0.00, 0.00),
-    "resumed": (0.00, -1.17),
-}
-RESUMING, SCORING = np.array(list(WEIGHTS.values())).T
-RESUMING = RESUMING[:29]
+CROWD = 0.0
 
 
 class Confidence:
-    """Running means of the looks, over the frames in which the target was tracked."""
+    """One target's running evidence.
+
+    Attributes:
+        usual: The mean looks of late, over the frames in which it was trusted.
+    """
 
     def __init__(self) -> None:
-        self._usual, self._frames = np.array(Looks()), 1
-        self.usual = Looks()
-        self._memory = np.zeros(29)
-        self._doubt = self._resumed = 0.0
+        self.usual = self._early = Looks()
+        self._memory = np.zeros(len(WEIGHTS))
+        self._frames, self._risk = 1, 0.0
 
-    def _evidence(self, looks: Looks, circumstances: Circumstances) -> np.ndarray:
-        return np.array([1, *looks, *self.usual, *circumstances])
-
-    def log_odds(self, looks: Looks, circumstances: Circumstances, is_lost: bool) -> float:
-        u, c = self.usual, circumstances
-        z = 8 * (
-            looks.support * (1 - STUCK * c.stuck)
-            - RELATIVE * (u.support - 1.2)
-            - NEEDED
-            + SIGNATURE * min(looks.signature - u.signature + 0.2, 0)
-            - BACKGROUND * max(c.background - 0.6, 0)
-            - COVER * c.cover
-            - OUTSIDE * max(c.outside - 0.3, 0)
-            - SURPRISE * (0 if is_lost else c.surprise)
+    def log_odds(self, looks: Looks, circumstances: Circumstances, is_new: bool) -> float:
+        """Return the log odds that the target is still at a place or, if that is new, is found."""
+        if not is_new:
+            return self._following(looks, circumstances) - 8 * SURPRISE * circumstances.surprise
+        found = (
+            float(RESUMING @ (1, *looks, *self.usual, *circumstances, 0))
+            - CROWD * circumstances.crowding
         )
-        return min(float(RESUMING @ self._evidence(looks, c)), z + FOUND) if is_lost else z
+        return min(found, self._following(looks, circumstances))
 
     def learn(
-        self, looks: Looks, circumstances: Circumstances, log_odds: float, trust: float
+        self,
+        looks: Looks,
+        circumstances: Circumstances,
+        log_odds: float,
+        trust: float,
+        is_new: bool,
     ) -> float:
-        """Add an accepted place to the means, and return the chance that it is the target."""
-        self._frames += 1
-        is_found = circumstances.unseen > 0
-        rate = 0.5 if is_found and self._frames > 2 else max(MEMORY_RATE, 1 / (self._frames - 1))
-        self._memory += rate * (self._evidence(looks, circumstances) - self._memory)
-        self._doubt = DOUBT_KEPT * self._doubt + chance(-log_odds - 1) + 0.1 * circumstances.cover
-        self._resumed = DOUBT_KEPT * self._resumed + circumstances.unseen * chance(2 - log_odds)
-        self.features = np.append(
-            self._memory, (min(log_odds, 5), math.log1p(self._doubt), math.log1p(self._resumed))
+        """Take note of an accepted place, and return the chance that it is the target's."""
+        self._risk *= RISK_KEPT
+        if is_new:  # The longer the loss and the farther the leap, the likelier a stranger.
+            self._risk += (circumstances.unseen + 2 * circumstances.surprise) * chance(2 - log_odds)
+        if self._frames < EARLY and self._risk < 1:
+            self._early = self.usual
+        evidence = np.array((1, *looks, *self._early, *circumstances, 0))
+        self._memory += max(0.5 if is_new else MEMORY_RATE, 1 / self._frames) * (
+            evidence - self._memory
         )
-        self._usual += trust * max(USUAL_RATE, 1 / self._frames) * (looks - self._usual)
-        self.usual = Looks(*self._usual.tolist())
-        return chance(float(SCORING @ self.features))
+        self._memory[-1] = math.log1p(self._risk)
+        self._frames += 1
+        rate = trust * max(USUAL_RATE, 1 / self._frames)
+        self.usual = Looks(
+            *(old + rate * (new - old) for old, new in zip(self.usual, looks, strict=True))
+        )
+        return chance(float(SCORING @ self._memory))
+
+    def distrust(self) -> None:
+        """Take note that the box has been on another target."""
+        self._risk += 2
+
+    def _following(self, looks: Looks, circumstances: Circumstances) -> float:
+        """The support must outweigh a share of the usual one. Changed colours betray a cover."""
+        margin = (
+            looks.support * (1 - STUCK * circumstances.stuck)
+            - (NEEDED + RELATIVE * self.usual.support)
+            - SIGNATURE * max(self.usual.signature - looks.signature - 0.2, 0)
+            - BACKGROUND * max(circumstances.background - 0.6, 0)
+            - COVER * circumstances.cover
+            - OUTSIDE * max(circumstances.outside - 0.3, 0)
+        )
+        return 8 * margin
 
 
 def chance(log_odds: float) -> float:

@@ -16,7 +16,6 @@ from kcfcli.core.tracking.checkpoints import Checkpoints
 from kcfcli.core.tracking.crowd import Map
 from kcfcli.core.tracking.finishing import finish
 from kcfcli.core.tracking.footage import Footage
-from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.reconciling import reconcile
 from kcfcli.core.tracking.recording import Recording
 from kcfcli.core.tracking.retracing import WARM_UP, Seed, Trace, find_seeds, retrace
@@ -87,9 +86,6 @@ class Hindsight:
         if checkpoint:
             targets.resume(checkpoint[1])
             first = checkpoint[0] + 1
-        elif self._settings.has_hindsight:  # A look ahead, to know the background from the start.
-            for _, frame in self._footage.backward(first + WARM_UP, first + 1):
-                targets.group.update(Pixels.of(frame), {})
         with closing(self._footage.forward(first)) as frames:
             for number, frame in frames:
                 results = targets.update(number, frame, self._each)

@@ -46,16 +46,15 @@ class Sighting(NamedTuple):
 
     x: float
     y: float
-    response: float
-    strength: float
+    response: float = 0.0
+    strength: float = 0.0
+    is_foreground: bool = False
 
 
 class Locator:
     """The target's look against its surroundings. The target always fills the same cells."""
 
-    def __init__(
-        self, scene: Scene, pose: Pose, others: Sequence[Box], histograms: Histograms
-    ) -> None:
+    def __init__(self, scene: Scene, pose: Pose, histograms: Histograms) -> None:
         self._size = height, width = _cells(pose.h, pose.w), _cells(pose.w, pose.h)
         self._histograms = histograms
         self._filter = Regression(CHANNELS, GRID, height, width)
@@ -68,7 +67,7 @@ class Locator:
         self._lags = (lags(GRID) ** 2).astype(np.float32)
         self._whole = np.outer(*(abs(lags(GRID)) <= (GRID - side) / 2 for side in self._size))
         self._samples, self._delay, self._product = 0, Delay(self._spectra), self._plain.spectra()
-        self._look(scene, pose, others, self._tapered)
+        self._look(scene, pose, (), self._tapered)
         self._filter.add(self._spectra, 1.0)
         self._filter.refit(FIRST_STEPS)
 
@@ -140,9 +139,8 @@ class Locator:
             cell = row, column = tuple(min(round(i) + MIDDLE, GRID - 1) for i in (peak.y, peak.x))
             contrast = inside.item(cell) - around.item(cell)
             x, y = self._window.point((peak.x + 0.5) * CELL, (peak.y + 0.5) * CELL)
-            yield Sighting(
-                x, y, response.item(cell), response.item(cell) + CONTRAST_WEIGHT * contrast
-            )
+            at, is_foreground = response.item(cell), self._layers.item(0, *cell) > 0.5
+            yield Sighting(x, y, at, at + CONTRAST_WEIGHT * contrast, is_foreground)
             top, left = max(row - down, 0), max(column - across, 0)
             merit[top : row + down + 1, left : column + across + 1] = 0
 

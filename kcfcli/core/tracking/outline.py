@@ -9,6 +9,7 @@ import numpy as np
 
 from kcfcli.core.compiled import inline, kernel
 from kcfcli.core.lanes import LANES, Lanes, load, maximum, minimum, splat, store, total
+from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.colour import colour_at
 from kcfcli.core.tracking.patches import planes
 
@@ -31,7 +32,7 @@ WEIGHTS = np.array(
     np.float32,
 )
 TAPS = np.repeat(WEIGHTS / np.diff(BANDS), np.diff(BANDS), axis=1).astype(np.float32)
-PRIOR = (-0.092, 0.108)  # of the square of the distance out from the box's side, and of itself
+PRIOR = (-0.092, 0.06)  # of the square of the distance out from the box's side, and of itself
 
 
 class Outline:
@@ -58,6 +59,15 @@ def offsets(odds: np.ndarray) -> np.ndarray:
     """Return how far each side is expected to lie outside the box's, in that box's sides."""
     chances = np.exp(odds + _PRIOR)
     return chances @ PLACES / chances.sum(axis=1)
+
+
+def moved(box: Box, offsets: np.ndarray) -> Box:
+    """Return a box whose sides are moved outward by `offsets`."""
+    left, right, top, bottom = offsets.tolist()
+    x, y, w, h = box
+    return Box(
+        x - left * w, y - top * h, w * max(1 + left + right, 0.2), h * max(1 + top + bottom, 0.2)
+    )
 
 
 @kernel

@@ -56,6 +56,10 @@ class Pose:
         """Put the centre at the nearest point of the frame."""
         self.x, self.y = clamp(x, 0, self.frame_width), clamp(y, 0, self.frame_height)
 
+    def share_outside(self, box: Box) -> float:
+        """Return the share of a box that lies outside this pose's frame."""
+        return 1 - box.share_in(Box(0, 0, self.frame_width, self.frame_height))
+
     def is_near(self, x: float, y: float) -> bool:
         """Say whether a target of this size at a point would overlap this one."""
         return abs(x - self.x) < self.w and abs(y - self.y) < self.h

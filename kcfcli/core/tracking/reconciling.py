@@ -8,7 +8,7 @@ from kcfcli.core.tracking.track import Track
 
 SAME_OBJECT = 0.25  # the overlap of the two passes' boxes
 CONTESTED = 4  # frames in which both are sure of different objects
-MET_MARGIN, UNMET_MARGIN = 0.15, -0.05
+MARGIN, SURE, BETTER = 0.1, 0.8, 0.05
 TRACE_TRUST = 0.3
 LEAST_HAZARD = 0.02
 
@@ -54,9 +54,11 @@ def _is_link_sound(track: Track, forward: Track, backward: Track, trace: Trace) 
         found = track.scores[gap.stop : trace.seed.frame + 20][
             track.tracked[gap.stop : trace.seed.frame + 20]
         ]
-        margin = MET_MARGIN if len(met) else UNMET_MARGIN
-        if not len(found) or found.mean() + margin < forward.scores[contested].mean():
+        rival = forward.scores[contested].mean()
+        if not len(found) or found.mean() < max(rival - MARGIN, SURE):
             return False
+        if found.mean() < rival + BETTER:
+            return True
     backward.scores *= track.scores[trace.seed.frame]
     forward.adopt(
         backward,

@@ -13,7 +13,7 @@ from kcfcli.core.tracking.sweep import Sweep
 SCANS_WHILE_LOST = 2  # in each frame
 WATCH_EVERY = 8  # frames between scans for look-alikes
 PROMISING = 0.5  # of the target's usual strength
-RIVAL = 0.75
+RIVAL = 0.75  # of it; a weaker look-alike's place is not noted
 
 
 class Recovery:
@@ -28,7 +28,7 @@ class Recovery:
         """Tile the frame afresh, for the target's present size."""
         self._sweep = Sweep(scene.pixels, self._locator.reach(pose), self._histograms)
 
-    def first_stranger(self, sightings: Iterable[Sighting], pose: Pose) -> Sighting | None:
+    def first_unknown(self, sightings: Iterable[Sighting], pose: Pose) -> Sighting | None:
         """Return the first sighting that is not a known look-alike."""
         return next((seen for seen in sightings if not self.rivals.explain(seen, pose)), None)
 
@@ -38,12 +38,12 @@ class Recovery:
         """Return a place worth a closer look, if this frame's tiles hold one."""
         found, to_beat = None, PROMISING * usual_strength
         for guess in self._sweep.next(scene, pose, others, SCANS_WHILE_LOST):
-            seen = self.first_stranger(self._locator.scan(scene, guess, others), pose)
+            seen = self.first_unknown(self._locator.scan(scene, guess, others), pose)
             if seen and seen.strength > to_beat:
                 found, to_beat = guess.at(seen.x, seen.y), seen.strength
         return found
 
-    def watch(self, scene: Scene, pose: Pose, others: Sequence[Box], usual_strength: float) -> None:
+    def watch(self, scene: Scene, pose: Pose, usual_strength: float) -> None:
         """Now and then, note what else resembles a target that is known to be at a pose."""
         self.rivals.forget(pose)
         self._frames += 1

@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.crowd import Group, Map, new_group
+from kcfcli.core.tracking.crowd import Map
 from kcfcli.core.tracking.footage import Footage
+from kcfcli.core.tracking.group import Group, new_group
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
 from kcfcli.core.tracking.track import ABSENT, LOST, TRACKED, Track, stretches

@@ -7,12 +7,15 @@ from kcfcli.core.tracking.pose import Pose
 
 MOST_RIVALS = 6
 CLEARLY_STRONGER = 1.3  # A known rival's strength changes by less than this factor.
-OUTDONE_BY = 1.2
 FADING = 0.99
 
 
 class Rivals:
-    """The places where something else resembled the target, oldest first."""
+    """The places where something else resembled the target, oldest first.
+
+    Attributes:
+        strongest: The greatest strength that anything else has had, fading with time.
+    """
 
     def __init__(self) -> None:
         self._seen: deque[Sighting] = deque(maxlen=MOST_RIVALS)
@@ -22,11 +25,6 @@ class Rivals:
         """Note a look-alike, in place of any earlier note of it."""
         self.forget(pose.at(sighting.x, sighting.y))
         self._seen.append(sighting)
-        self.strongest = max(self.strongest, sighting.strength)
-
-    def are_outdone_by(self, sighting: Sighting) -> bool:
-        """Say whether a sighting is too strong for any rival, wherever those may have gone."""
-        return sighting.strength > OUTDONE_BY * self.strongest
 
     def fade(self) -> None:
         """Think a little less of past rivals, which may have left."""

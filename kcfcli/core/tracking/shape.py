@@ -74,18 +74,17 @@ class Shape:
         best = self._views[cosines.index(max(cosines))]
         return Match(max(cosines), dot(best, self._delay.earlier), cosines, best)
 
-    def follow(self, pose: Pose, match: Match, rate: float) -> None:
-        """Warp the pose that was last matched towards the best fit, and learn that view."""
+    def follow(self, pose: Pose, match: Match, rate: float, freedom: float) -> None:
+        """Warp the pose last matched towards the best fit, its sides as far as they are free."""
         middle, *others = match.cosines
         clarity = ramp(match.recent, 0, CLEAR_MATCH)
         scale, aspect, turn = (
             clarity * clamp(0.5 * (after - before) / max(2 * middle - before - after, 1e-4), -1, 1)
             for before, after in zip(others[::2], others[1::2], strict=True)
         )
-        pose.grow(math.exp(SCALE_GAIN * SCALE_STEP * scale))
-        pose.stretch(
-            math.exp(ASPECT_GAIN * ASPECT_STEP * aspect * ramp(match.recent, *CLEAR_STRETCH))
-        )
+        pose.grow(math.exp(freedom * SCALE_GAIN * SCALE_STEP * scale))
+        aspect *= freedom * ramp(match.recent, *CLEAR_STRETCH)
+        pose.stretch(math.exp(ASPECT_GAIN * ASPECT_STEP * aspect))
         turn = TURN_STEP * turn * ramp(match.recent, *CLEAR_TURN) + SPIN_KEPT * self._spin
         pose.angle += turn - UPRIGHT * math.sin(pose.angle)
         self._spin += SPIN_RATE * (turn - self._spin)

@@ -1,5 +1,7 @@
 """A target's colours in stripes from top to bottom, which outlast changes of its outline."""
 
+import math
+
 import numpy as np
 
 from kcfcli.core.compiled import kernel
@@ -19,6 +21,11 @@ def signature(patch: np.ndarray, weights: np.ndarray) -> np.ndarray:
     out = np.empty(STRIPES * 3 * BINS, np.float32)
     _describe(patch, weights, out)
     return out
+
+
+def closeness(cosine: float) -> float:
+    """Spread out the products of two signatures, nearly all of which are close to 1."""
+    return -0.5 * math.log(1.005 - min(cosine, 1))
 
 
 @kernel

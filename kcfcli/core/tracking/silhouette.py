@@ -57,13 +57,13 @@ class Silhouette:
         usual = math.exp(-0.5 * (math.log(blob.area / self._area) / sigma) ** 2)
         return Blob(blob.box, blob.area, blob.weight * usual * ramp(self._agreement, *AGREEMENT))
 
-    def follow(self, pose: Pose, blob: Blob, rigidity: float) -> None:
+    def follow(self, pose: Pose, blob: Blob, rigidity: float, freedom: float) -> None:
         """Learn from the blob at the target's pose, and pull that pose towards it."""
         box = pose.box()
         self._agreement += AGREEMENT_RATE * (blob.box.overlap(box) - self._agreement)
         if blob.area:
             self._area *= (blob.area / self._area) ** AREA_RATE
-        pull = min(PULL * blob.weight * ramp(rigidity, RIGID_ABOVE, 0), 1)
+        pull = min(freedom * PULL * blob.weight * ramp(rigidity, RIGID_ABOVE, 0), 1)
         if not pull:
             return
         pose.pull(blob.box, pull)

@@ -9,7 +9,8 @@ import numpy as np
 from kcfcli.core.errors import OptionError
 from kcfcli.core.tracking.box import Box, Mark, Result, check_placement
 from kcfcli.core.tracking.copying import pickled
-from kcfcli.core.tracking.crowd import Map, new_group
+from kcfcli.core.tracking.crowd import Map
+from kcfcli.core.tracking.group import new_group
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
 

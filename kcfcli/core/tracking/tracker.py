@@ -11,7 +11,7 @@ from kcfcli.core.arguments import naming_keywords, plain_fields
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.tracking.box import Box, Result, check_placement
 from kcfcli.core.tracking.copying import pickled
-from kcfcli.core.tracking.crowd import new_group
+from kcfcli.core.tracking.group import new_group
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
 

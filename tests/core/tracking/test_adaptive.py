@@ -89,8 +89,8 @@ def test_nothing_is_learned_while_lost():
     tracker = Tracker(first, path(0))
 
     def models():
-        method = tracker._group._members[""]
-        locator = method._locator
+        method = tracker._group._members[""]._models
+        locator = method.locator
         return pickle.dumps(
             (locator._filter._covariance, locator._filter._filter, locator._histograms._counts,
              method._shape._recent)

@@ -1,0 +1,94 @@
+"""All that is learned of one target's look, and what it says of a place in a frame."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kcfcli.core.tracking import outline
+from kcfcli.core.tracking.appearance import Appearance
+from kcfcli.core.tracking.box import Box
+from kcfcli.core.tracking.closeup import Closeup, Sight
+from kcfcli.core.tracking.confidence import Looks
+from kcfcli.core.tracking.locator import Locator
+from kcfcli.core.tracking.pose import Pose
+from kcfcli.core.tracking.scene import Scene
+from kcfcli.core.tracking.shape import Match, Shape
+from kcfcli.core.tracking.signature import closeness
+from kcfcli.core.tracking.silhouette import Blob, Silhouette
+
+LEARNING_RATE = 0.028  # a frame's weight in the filter and the template
+HEAD_START = 5  # The first frame counts as this many, until that rate takes over.
+COLOUR_RATE = 0.05
+VIEW_ALLOWANCE = 0.1  # A view is finer than the filter's window, so noise changes it more.
+USUAL_SHARE = 0.6  # of the usual match in rigidity, so that a passing cover isn't taken for a twist
+
+HABIT = 0.5  # share of the given box's distance from the outline that is taken to be intended
+OUTLINE_PULL = 0.16  # share of the way to the outline that the pose goes in a frame
+OUTLINE_RATE, OUTLINE_SHOWN = 0.2, 0.7  # of the rest's running mean, and its share in the result
+
+
+class Observation(NamedTuple):
+    """What the models see at a pose.
+
+    Attributes:
+        stillness: The cosine with what was there a few frames ago.
+    """
+
+    pose: Pose
+    looks: Looks
+    stillness: float
+    match: Match
+    sight: Sight
+    blob: Blob
+
+
+class Models:
+    """The filter, the template, the colours and the long-term appearance of a target."""
+
+    def __init__(self, scene: Scene, pose: Pose) -> None:
+        self._closeup = Closeup(scene, pose.bounds())
+        self.histograms = self._closeup.histograms
+        self.locator = Locator(scene, pose, self.histograms)
+        self._shape = Shape(scene.pixels, pose)
+        self._silhouette = Silhouette(scene.pixels, pose, self.histograms)
+        sight = self._closeup.examine(scene, pose.bounds(), (), is_new=True)
+        self.appearance = Appearance(self._shape.first, sight.signature)
+        self._habit, self._offsets = HABIT * outline.offsets(sight.odds), np.zeros(4)
+        self._frames = HEAD_START
+
+    def observe(
+        self, scene: Scene, pose: Pose, response: float, others: Sequence[Box], frames_lost: int
+    ) -> Observation:
+        """Look closely at a place in the locator's last window, where it had a given response."""
+        match = self._shape.match(scene.pixels, pose)
+        sight = self._closeup.examine(scene, pose.bounds(), others, is_new=frames_lost > 0)
+        blob = self._silhouette.find(scene.pixels, pose, frames_lost)
+        first, gallery = self.appearance.likeness(match.view)
+        signature = closeness(sight.signature @ self.appearance.signature)
+        looks = Looks(response, sight.colour, match.recent, first, gallery, signature, blob.weight)
+        stillness = min(self.locator.stillness(pose), match.earlier + VIEW_ALLOWANCE)
+        return Observation(pose, looks, stillness, match, sight, blob)
+
+    def follow(self, seen: Observation, usual: Looks, trust: float, freedom: float) -> Box:
+        """Fit the last observation's pose to the target, learn from it, and return the box.
+
+        Args:
+            trust: How much to learn, from 0 to 1.
+            freedom: How much the sides may change, from 0 to 1.
+        """
+        pose, match = seen.pose, seen.match
+        self._frames += 1
+        rate = trust * max(LEARNING_RATE, 1 / self._frames)
+        self._shape.follow(pose, match, rate, freedom)
+        offsets = freedom * (outline.offsets(seen.sight.odds) - self._habit)
+        pose.pull(outline.moved(pose.bounds(), offsets), OUTLINE_PULL)
+        rigidity = USUAL_SHARE * usual.recent + (1 - USUAL_SHARE) * match.recent
+        self._silhouette.follow(pose, seen.blob, rigidity, freedom)
+        self.locator.learn(pose, rate)
+        self._closeup.learn(trust * COLOUR_RATE)
+        # The template holds the pose to its own framing, so only the result can follow the rest.
+        self._offsets += OUTLINE_RATE * (offsets - self._offsets)
+        shown = pose.at(pose.x, pose.y)
+        shown.pull(outline.moved(pose.bounds(), self._offsets), OUTLINE_SHOWN)
+        return shown.box()
