@@ -12,6 +12,7 @@ from contextlib import closing
 from itertools import zip_longest
 
 from kcfcli.core.tracking.box import Mark, Result
+from kcfcli.core.tracking.camera import Similarity
 from kcfcli.core.tracking.checkpoints import Checkpoints
 from kcfcli.core.tracking.crowd import Map
 from kcfcli.core.tracking.finishing import finish
@@ -40,6 +41,7 @@ class Hindsight:
 
     Args:
         checkpoints: Without them, a change repeats the whole forward pass.
+        length: The number of frames, which saves reading those after all targets have ended.
     """
 
     def __init__(
@@ -48,9 +50,10 @@ class Hindsight:
         settings: TrackerSettings,
         each: Map = map,
         checkpoints: Checkpoints | None = None,
+        length: int | None = None,
     ) -> None:
         self._footage, self._settings, self._each = footage, settings, each
-        self._checkpoints = checkpoints
+        self._checkpoints, self._length = checkpoints, length
         self._marks: list[Mark] = []
         self._recording, self._is_recorded = Recording(), False
         self._traces: dict[bytes, bytes] = {}
@@ -79,6 +82,9 @@ class Hindsight:
             return
         checkpoints, recording = self._checkpoints, self._recording
         before = len(recording.cameras) if change is None else change - 1
+        last_marks = {mark.id: mark for mark in marks}.values()
+        end = marks[-1].frame if all(mark.status == "lost" for mark in last_marks) else None
+        before = before if end is None else min(before, end)
         checkpoint = checkpoints.rewind(before) if checkpoints else None
         recording.cut(checkpoint[0] + 1 if checkpoint else 0)
         self._marks, self._is_recorded = marks, False
@@ -93,6 +99,12 @@ class Hindsight:
                 if checkpoints and checkpoints.is_due(number):
                     checkpoints.add(number, targets.checkpoint())
                 yield number, results
+                if number == end:  # Nothing is left to follow, so the rows only repeat.
+                    rest = range(end + 1, self._length) if self._length else (n for n, _ in frames)
+                    for later in rest:
+                        recording.add(later, results, {}, Similarity())
+                        yield later, results
+                    break
         self._is_recorded = True
 
     def _backward(self, tracks: Mapping[str, Track]) -> list[Trace]:

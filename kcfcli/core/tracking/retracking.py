@@ -43,7 +43,9 @@ class Retracker:
         self.stale_from, self.revision = length, 0
         self.checking: int | None = None
         self._length, self._give_way = length, give_way
-        self._hindsight = Hindsight(_Watched(footage, self._pass), settings, each, Checkpoints())
+        self._hindsight = Hindsight(
+            _Watched(footage, self._pass), settings, each, Checkpoints(), length
+        )
         self._marks: tuple[Mark, ...] = ()
         self._begun: tuple[Mark, ...] = ()
         self._finished: dict[tuple[Mark, ...], dict[str, Track]] = {}

@@ -103,7 +103,7 @@ def test_a_late_change_repeats_neither_pass_of_the_early_frames_and_a_name_repea
     hindsight = Hindsight(footage, SETTINGS, checkpoints=Checkpoints(10))
     marks = [mark("a", 0, 0), mark("a", 0, 20, off=20), mark("a", 0, 21)]
     hindsight.follow(marks)
-    assert footage.read.count(5) == 3  # to learn the background, forward, and back from frame 20
+    assert footage.read.count(5) == 2  # forward, and back from frame 20
     marks, footage.read = [*marks, mark("b", 1, 111)], []
     assert_same(hindsight.follow(marks), follow(Frames(frames), marks, SETTINGS))
     assert min(footage.read) == 101  # The state after frame 110 would depend on the new mark.
@@ -111,6 +111,17 @@ def test_a_late_change_repeats_neither_pass_of_the_early_frames_and_a_name_repea
     renamed = [m._replace(id=m.id.upper(), label="car") for m in marks]
     assert list(hindsight.follow(renamed)) == ["A", "B"]
     assert not footage.read
+
+
+def test_the_frames_after_every_target_has_ended_are_not_read(frames):
+    footage = Frames(frames)
+    hindsight = Hindsight(footage, SETTINGS, checkpoints=Checkpoints(10), length=LENGTH)
+    ended = [mark("a", 0, 0), mark("a", 0, 30, "lost")]
+    for marks in ended, [*ended, mark("b", 1, 111)], ended:
+        footage.read = []
+        assert_same(tracks := hindsight.follow(marks), follow(Frames(frames), marks, SETTINGS))
+    assert footage.read == list(range(21, 31))
+    assert tracks["a"].statuses[30:].tolist() == [LOST] * (LENGTH - 30)
 
 
 def test_checkpoints_keep_to_their_budget_and_are_densest_near_the_last_change():
@@ -136,7 +147,7 @@ def test_a_change_shows_at_once_and_cancels_the_work_under_way(frames):
         may_go_on.set()
         assert (draft[0], draft[50], draft[-1], is_settled) == (TRACKED, LOST, LOST, False)
         wait_until(lambda: retracker.is_settled)
-        assert footage.read[:3] == [24, 24, 23]  # Both runs begin by looking ahead.
+        assert footage.read[:3] == [0, 0, 1]
         assert_same(retracker.tracks, expected := follow(Frames(frames), second, SETTINGS))
         retracker.follow(first)
         retracker.follow(second)  # an undo
