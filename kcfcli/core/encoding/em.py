@@ -15,6 +15,9 @@ ROUGH_POINTS = 150  # if that leaves this many for each component.
 MAX_STEPS = 100
 TOLERANCE = 2e-4  # the least gain worth another step, in log-likelihood a point and dimension
 VARIANCE_FLOOR = 0.01  # of the points' own variance: stops a component shrinking onto duplicates
+# An augmented vector scales every component up alike. Narrow ones would each fit one training clip,
+# and where clips are few they would drown the classes in noise.
+MIRRORED_VARIANCE_FLOOR = 0.5
 
 
 def fit_mixture(points: np.ndarray, components: int, seed: int) -> Mixture:
@@ -33,16 +36,16 @@ def fit_mirrored_mixture(
     # k-means sees one of each point's two images, from the same side of an odd axis.
     is_turned = points[:, np.argmax(parity < 0), np.newaxis] < 0
     one_sided = np.where(is_turned, points * parity, points)
-    floor = variance_floor(np.concatenate([points[::2], points[1::2] * parity]))
+    floor = variance_floor(np.vstack([points[::2], points[1::2] * parity]), MIRRORED_VARIANCE_FLOOR)
     half = start_mixture(one_sided, (components + 1) // 2, floor, seed)
     mixture = _paired(half.weights, half.means, half.variances, parity)
     return _refined(mixture, points, floor, parity)
 
 
-def variance_floor(points: np.ndarray) -> np.ndarray:
+def variance_floor(points: np.ndarray, share: float = VARIANCE_FLOOR) -> np.ndarray:
     """(D,) the least variance of a component, positive even where the points don't vary."""
     variances = points.var(axis=0, dtype=np.float64)
-    return VARIANCE_FLOOR * np.maximum(variances, 1e-6 * variances.max() + 1e-12)
+    return share * np.maximum(variances, 1e-6 * variances.max() + 1e-12)
 
 
 def start_mixture(points: np.ndarray, components: int, floor: np.ndarray, seed: int) -> Mixture:

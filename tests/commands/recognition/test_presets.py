@@ -13,7 +13,6 @@ from tests.running import feature_rows, refusal, run
 from tests.synthetic import Scene, line, small_scene, write_video
 
 FAST = ("--preset", "fast")
-QUICK = (*FAST, "-K", 4, "-j", 1)
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +88,7 @@ def test_classes_that_differ_only_in_direction_or_place_are_told_apart(tmp_path)
         scene = Scene(128, 96, 13, [line((*corner, 32, 32), velocity)], seed=seed)
         write_video(tmp_path / ("set" if seed > 3 else "new") / label / f"{seed}.avi", scene)
     model = tmp_path / "model.npz"
-    trained = run("classify", "train", tmp_path / "set", *QUICK, "-o", model)
+    trained = run("classify", "train", tmp_path / "set", *FAST, "-j", 1, "-o", model)
     assert "told apart for east, left, right, west" in trained.stderr
     assert header(model)["trajectories"].items() >= {("preset", "fast"), ("split_shots", True)}
     scores = pd.read_csv(io.StringIO(run("classify", "predict", model, tmp_path / "new").stdout))

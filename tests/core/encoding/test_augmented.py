@@ -107,8 +107,12 @@ def test_the_fit_is_that_of_the_sample_with_its_mirror_image(codebook):
     leading = np.linalg.eigvalsh(np.cov(samples.T))[::-1][:44]
     np.testing.assert_allclose(points.var(axis=0), 0.5 * leading / leading.mean(), rtol=1e-3)
     mixture = vocabulary.mixture
-    spread = mixture.weights @ (mixture.variances + mixture.means**2)
-    np.testing.assert_allclose(spread[:44], points.var(axis=0), rtol=0.02)
+    q = posteriors(
+        np.hstack([points, np.vstack([plain_places(r) for r in np.split(both, 2)])]), mixture
+    )[0]
+    np.testing.assert_allclose(mixture.weights, q.mean(axis=0), atol=0.01)
+    np.testing.assert_allclose(mixture.means[:, :44], q.T @ points / q.sum(0)[:, None], atol=0.1)
+    assert (mixture.variances[:, :44] > 0.45 * points.var(axis=0)).all()
 
 
 @pytest.mark.parametrize("most", [3000, 40])
