@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from kcfcli.core.errors import KcfError as KcfError
     from kcfcli.core.errors import OptionError as OptionError
     from kcfcli.core.tracking.tracker import Tracker as Tracker
+    from kcfcli.estimators import ActionClassifier as ActionClassifier
+    from kcfcli.estimators import FisherVectors as FisherVectors
 
 _MODULES = {
+    "ActionClassifier": "estimators",
+    "FisherVectors": "estimators",
     "KcfError": "core.errors",
     "OptionError": "core.errors",
     "Tracker": "core.tracking.tracker",

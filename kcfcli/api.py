@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from kcfcli.core.arguments import as_keywords, make, naming_keywords, plain
+from kcfcli.core.arguments import as_keywords, checked_path, make, naming_keywords, plain
 from kcfcli.core.errors import OptionError
 from kcfcli.core.formats.annotations.columns import COLUMNS
 from kcfcli.core.formats.box_writer import csv_columns
@@ -152,7 +152,7 @@ def _rows(run: VideoRun, source: Path | Source) -> Iterator[np.ndarray]:
 
 def _source(video: Video, count: int | None = None) -> Path | Source:
     if isinstance(video, str | os.PathLike):
-        return _path(video)
+        return checked_path("video", video)
     if count is not None and count < 1:
         raise OptionError(f"frame_count is {count}; give 1 or more.")
     if not np.iterable(video):
@@ -163,12 +163,6 @@ def _source(video: Video, count: int | None = None) -> Path | Source:
 def _span(start: Position, end: Position | None) -> Span:
     first = position(plain("start", start, Any), "start")
     return Span(first, None if end is None else position(plain("end", end, Any), "end"))
-
-
-def _path(path: FilePath) -> Path:
-    if "\0" in (name := os.fsdecode(path)):
-        raise OptionError(f"{name!r:.60} is not a path; give the name of a file.")
-    return Path(name)
 
 
 def _is_table(value: object) -> bool:
@@ -185,7 +179,7 @@ def _boxes(name: str, boxes: Any) -> BoxSource | None:
         return parse_table(text, Path(f"The DataFrame for {name}"), COLUMNS)
     if not isinstance(boxes, str | os.PathLike | None):
         raise OptionError(f"{name} is {boxes!r:.60}; give the path of a box file, or a DataFrame.")
-    return None if boxes is None else _path(boxes)
+    return None if boxes is None else checked_path(name, boxes)
 
 
 def _threads(threads: int | None) -> int:

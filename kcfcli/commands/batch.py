@@ -8,10 +8,11 @@ from typing import Any
 
 import click
 
-from kcfcli.commands import options
+from kcfcli.commands import options, recognition
 from kcfcli.commands.progress import video_progress
 from kcfcli.commands.running import DAMAGED, FAILED
 from kcfcli.commands.streaming import StreamingCommand
+from kcfcli.core.encoding.settings import PerFrameSettings
 from kcfcli.core.formats.features.kinds import FEATURE_FORMATS, INCOMPLETE
 from kcfcli.core.jobs.batch.settings import DEFAULT_OUTPUT, BatchSettings
 from kcfcli.core.jobs.engine.task import STALL_SECONDS
@@ -60,6 +61,7 @@ def _switch(flag: str, help: str) -> options.Decorator:
     metavar="FILE",
     help="Write each video's Fisher vector in place of its features.",
 )
+@recognition.per_frame_options
 @click.option(
     "--include",
     multiple=True,
@@ -113,6 +115,8 @@ def command(
     no_names: bool,
     cores: int | None,
     codebook: Path | None,
+    per_frame: bool,
+    framing: PerFrameSettings,
     include: tuple[str, ...],
     exclude: tuple[str, ...],
     listing: Path | None,
@@ -165,6 +169,7 @@ def command(
         pipe=None if pipe is None else Pipe.parse(pipe),
         stream=output is None,
         names=not no_names,
+        per_frame=recognition.asked_per_frame(per_frame, framing, codebook),
         **per_video,
     )
     if codebook:

@@ -12,28 +12,45 @@ import click
 from kcfcli.commands import options, recognition
 from kcfcli.commands.progress import clip_progress
 from kcfcli.commands.running import DAMAGED
-from kcfcli.core.encoding.settings import ClassifierSettings, CodebookSettings, Grid, VectorSettings
+from kcfcli.core.encoding.settings import ClassifierSettings, CodebookSettings, Grid
 from kcfcli.core.errors import KcfError
 from kcfcli.core.jobs.recipe import Recipe
-from kcfcli.core.jobs.recognition.settings import FOLDS, MOST_GROUPS_LEFT_OUT_SINGLY, Resources
-from kcfcli.core.jobs.settings import Sampling
-from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
+from kcfcli.core.jobs.recognition.settings import (
+    FOLDS,
+    MOST_GROUPS_LEFT_OUT_SINGLY,
+    Resources,
+    ScanSettings,
+)
+from kcfcli.core.jobs.settings import Sampling, position
+from kcfcli.core.trajectories.settings import TrajectorySettings
 
 if TYPE_CHECKING:
     from kcfcli.core.jobs.recognition.classify import Training
     from kcfcli.core.jobs.recognition.dataset import Dataset
+    from kcfcli.core.jobs.recognition.reading import Corpus
 
+
+def _label_options(help: str) -> options.Decorator:
+    return options.stacked(
+        click.option("--labels", type=options.INPUT, metavar="PATH", help=help),
+        click.option(
+            "--split",
+            type=click.IntRange(1),
+            metavar="N",
+            help="Use only this one of the split lists.",
+        ),
+    )
+
+
+_model_argument = click.argument("model_file", metavar="MODEL.npz", type=options.INPUT)
+_probabilities_option = click.option(
+    "--probabilities", is_flag=True, help="Write calibrated probabilities in place of scores."
+)
 _training_options = options.stacked(
     click.argument("folder", metavar="DIR", type=options.INPUT),
-    click.option(
-        "--labels",
-        type=options.INPUT,
-        metavar="PATH",
-        help="A table of path,label and optionally group and split; or the folder of UCF101's or"
-        " HMDB51's split lists. Without it, each folder in DIR is a class.",
-    ),
-    click.option(
-        "--split", type=click.IntRange(1), metavar="N", help="Use only this one of the split lists."
+    _label_options(
+        "A table of path,label and optionally group and split; or the folder of UCF101's or"
+        " HMDB51's split lists. Without it, each folder in DIR is a class."
     ),
     click.option(
         "--codebook",
@@ -61,6 +78,7 @@ def command() -> None:
     Examples:
       kcf classify train dataset/ -o model.npz
       kcf classify predict model.npz clip.mp4
+      kcf classify scan model.npz long.mp4
       kcf classify crossval dataset/
     """
 
@@ -94,12 +112,23 @@ def train(output: Path, resources: Resources, **choices: Any) -> None:
 
 
 @command.command()
-@click.argument("model_file", metavar="MODEL.npz", type=options.INPUT)
+@_model_argument
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=options.INPUT)
 @options.output_option("Write the CSV here in place of standard output.")
+@_probabilities_option
+@_label_options(
+    "Print a report on the test clips of one folder, in place of the CSV. Labels are as for"
+    " `train`; give the folder itself if its folders are the classes."
+)
 @recognition.resource_options
 def predict(
-    model_file: Path, inputs: tuple[Path, ...], output: Path | None, resources: Resources
+    model_file: Path,
+    inputs: tuple[Path, ...],
+    output: Path | None,
+    probabilities: bool,
+    labels: Path | None,
+    split: int | None,
+    resources: Resources,
 ) -> None:
     """Write each clip's name, label and score for every class.
 
@@ -107,27 +136,131 @@ def predict(
     trajectories gets a row with no label.
 
     \b
-    Example:
+    Examples:
       kcf classify predict model.npz new-clips/ -o scores.csv
+      kcf classify predict model.npz test-clips/ --labels labels.csv
     """
     from kcfcli.core.formats.atomic import check_outputs, open_output
+    from kcfcli.core.formats.evaluation import report
     from kcfcli.core.formats.model import load_model
     from kcfcli.core.formats.predictions import write_predictions
     from kcfcli.core.jobs.recognition.classify import predict_clips
     from kcfcli.core.jobs.recognition.clips import find_clips
+    from kcfcli.core.jobs.recognition.dataset import load_test_set
     from kcfcli.core.jobs.recognition.reading import Corpus
 
-    model, clips = load_model(model_file), find_clips(inputs, resources.cache)
-    check_outputs([output], [model_file, *(Path(clip.path) for clip in clips)])
+    if split and not labels:
+        raise click.UsageError("--split needs --labels.")
+    if labels and len(inputs) > 1:
+        raise click.UsageError("--labels names the clips of one folder; give only that.")
+    model = load_model(model_file)
+    classes = model.classifier.classes
+    tested = load_test_set(inputs[0], labels, split, resources.cache, classes) if labels else None
+    clips = tested.clips if tested else find_clips(inputs, resources.cache)
+    check_outputs([output], [model_file, labels, *(Path(clip.path) for clip in clips)])
     with (
-        open_output(output) as stream,
+        open_output(output) if output or not tested else nullcontext() as stream,
         Corpus(clips, Recipe.of(model.stored), resources, clip_progress) as corpus,
     ):
-        write_predictions(stream, model.classifier.classes, predict_clips(corpus, model))
-    if corpus.failed:
-        raise KcfError(f"{len(corpus.failed)} of {len(clips)} clips can't be read, so lack labels.")
-    if corpus.had_trouble:
-        click.get_current_context().exit(DAMAGED)
+        predictions = predict_clips(corpus, model, probabilities)
+        if tested:
+            pairs = zip(predictions, tested.labels, strict=True)
+            predictions = [each._replace(truth=truth) for each, truth in pairs]
+        if stream:
+            write_predictions(stream, classes, predictions)
+    if tested:
+        click.echo(os.fsencode(report(sorted({*classes, *tested.labels}), predictions)))
+    _exit_for(corpus, is_whole=not tested or tested.is_whole)
+
+
+@command.command(short_help="Find when each class occurs in long videos.")
+@_model_argument
+@click.argument("inputs", metavar="VIDEO...", nargs=-1, required=True, type=options.INPUT)
+@options.output_option("Write the CSV of segments here in place of standard output.")
+@options.gathered(
+    "settings",
+    ScanSettings,
+    click.option(
+        "--window",
+        callback=lambda _, __, text: None if text is None else position(text, "--window"),
+        metavar="N|TIME",
+        help="The length of what is classified; by default half that of a training clip.",
+    ),
+    click.option(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="The least probability of a segment. The default depends on the number of classes.",
+    ),
+)
+@click.option(
+    "--scores",
+    type=options.Output(*options.TEXT),
+    metavar="FILE.csv",
+    help="Also write every window's score for each class.",
+)
+@_probabilities_option
+@click.option(
+    "--render",
+    type=options.INPUT,
+    metavar="FILE",
+    help="For one video: draw a timeline with key frames (.png), or its labels on it (.mp4).",
+)
+@recognition.resource_options
+def scan(
+    model_file: Path,
+    inputs: tuple[Path, ...],
+    output: Path | None,
+    settings: ScanSettings,
+    scores: Path | None,
+    probabilities: bool,
+    render: Path | None,
+    resources: Resources,
+) -> None:
+    """Write the segments of each video in which a class occurs.
+
+    Each VIDEO may be a folder of them. A segment has its first and last frame, their times, its
+    label and its probability. Where nothing moves, or no class is likely, there is none.
+
+    \b
+    Examples:
+      kcf classify scan model.npz match.mp4 --render timeline.png
+      kcf classify scan model.npz recordings/ -o segments.csv
+    """
+    from kcfcli.core.formats.atomic import atomic_write, check_outputs, open_output
+    from kcfcli.core.formats.model import load_model
+    from kcfcli.core.formats.segments import (
+        SEGMENT_COLUMNS,
+        SPAN_COLUMNS,
+        write_header,
+        write_spans,
+    )
+    from kcfcli.core.jobs.recognition.clips import find_clips
+    from kcfcli.core.jobs.recognition.reading import Corpus
+    from kcfcli.core.jobs.recognition.render import open_render
+    from kcfcli.core.jobs.recognition.scan import scan_videos
+
+    if probabilities and not scores:
+        raise click.UsageError("--probabilities serves --scores; segments always have theirs.")
+    model, clips = load_model(model_file), find_clips(inputs, resources.cache)
+    check_outputs([output, scores, render], [model_file, *(Path(clip.path) for clip in clips)])
+    with (
+        open_render(render, clips) if render else nullcontext() as draw,
+        atomic_write(scores) if scores else nullcontext() as windows,
+        open_output(output) as segments,
+        Corpus(clips, Recipe.of(model.stored), resources, clip_progress) as corpus,
+    ):
+        for index, found in enumerate(scan_videos(corpus, model, settings)):
+            if index == 0:
+                write_header(segments, SEGMENT_COLUMNS)
+            write_spans(segments, found.segment_rows())
+            if windows:
+                if index == 0:
+                    write_header(windows, SPAN_COLUMNS + found.classes)
+                write_spans(windows, found.window_rows(as_probabilities=probabilities))
+            if draw:
+                draw(found)
+    _exit_for(corpus)
 
 
 @command.command(short_help="Measure accuracy on held-out clips.")
@@ -142,10 +275,17 @@ def predict(
     "--output",
     type=options.Output(*options.TEXT),
     metavar="FILE.csv",
-    help="Also write each test clip's scores, as `predict` does.",
+    help="Also write each test clip's scores, as `predict` does, with its true label and fold.",
 )
+@_probabilities_option
 @_training_options
-def crossval(folds: int | None, output: Path | None, resources: Resources, **choices: Any) -> None:
+def crossval(
+    folds: int | None,
+    output: Path | None,
+    probabilities: bool,
+    resources: Resources,
+    **choices: Any,
+) -> None:
     """Measure accuracy on clips held out from the codebook and the SVM.
 
     Clips of one group stay in one fold. Where the labels have splits, those are the folds. A test
@@ -157,28 +297,32 @@ def crossval(folds: int | None, output: Path | None, resources: Resources, **cho
       kcf classify crossval UCF-101/ --labels ucfTrainTestlist/
     """
     from kcfcli.core.formats.atomic import atomic_write
-    from kcfcli.core.formats.predictions import accuracy, confusion_table, write_predictions
+    from kcfcli.core.formats.evaluation import report
+    from kcfcli.core.formats.predictions import write_predictions
     from kcfcli.core.jobs.recognition.classify import cross_validate
     from kcfcli.core.jobs.recognition.reading import Corpus
 
+    if probabilities and not output:
+        raise click.UsageError("--probabilities changes the CSV; give -o FILE.csv.")
     dataset, recipe, training = _prepare(output, resources, **choices)
     parts, classes = dataset.folds(folds, choices["fitting"].seed), sorted(set(dataset.labels))
     with (
         atomic_write(output) if output else nullcontext() as stream,
         Corpus(dataset.clips, recipe, resources, clip_progress) as corpus,
     ):
-        results = cross_validate(corpus, dataset, parts, training)
+        predictions = cross_validate(corpus, dataset, parts, training, probabilities)
         if stream:
-            write_predictions(stream, classes, (each for result in results for each in result))
-    pairs, lines = [], []
-    for fold, predictions in zip(parts, results, strict=True):
-        tested = zip(fold.test, predictions, strict=True)
-        own = [(dataset.labels[clip], prediction.label) for clip, prediction in tested]
-        lines.append(f"{fold.name}: {accuracy(own)}")
-        pairs += own
-    lines += ["", confusion_table(classes, pairs), "", f"accuracy: {accuracy(pairs)}"]
-    click.echo(os.fsencode("\n".join(lines)))
+            write_predictions(stream, classes, predictions)
+    click.echo(os.fsencode(report(classes, predictions)))
     if corpus.had_trouble or not dataset.is_whole:
+        click.get_current_context().exit(DAMAGED)
+
+
+def _exit_for(corpus: Corpus, *, is_whole: bool = True) -> None:
+    """End a command that applies a model with the status of its worst clip."""
+    if failed := len(corpus.failed):
+        raise KcfError(f"{failed} of {len(corpus.clips)} clips can't be read, so lack labels.")
+    if corpus.had_trouble or not is_whole:
         click.get_current_context().exit(DAMAGED)
 
 
@@ -199,28 +343,11 @@ def _prepare(
 ) -> tuple[Dataset, Recipe, Training]:
     """Read and check everything, before any clip is extracted."""
     from kcfcli.core.formats.atomic import check_outputs
-    from kcfcli.core.jobs.recognition.classify import Training
+    from kcfcli.core.jobs.recognition.classify import plan_training
     from kcfcli.core.jobs.recognition.dataset import load_dataset
-    from kcfcli.core.jobs.vectors import load_encoding
 
-    svm = ClassifierSettings(cost)
-    if codebook is None:
-        trajectories, fitting = recognition.new_codebook(trajectories, fitting)
-        recipe = Recipe(trajectories, sampling)
-        layout = VectorSettings(descriptors or DESCRIPTORS, pyramid or VectorSettings.pyramid)
-        training = Training(fitting, layout, svm)
-    elif options.typed_fields(fitting).keys() - {"seed", "encoding"}:
-        raise click.UsageError("--codebook is fitted already; drop -K, --samples, --sample-clips.")
-    else:
-        stored, layout = load_encoding(codebook, descriptors, pyramid)
-        if "encoding" in options.typed_fields(fitting) and (
-            fitting.is_augmented != stored.codebook.is_augmented
-        ):
-            raise click.UsageError(
-                f"The codebook's encoding isn't {fitting.encoding}; drop --encoding."
-            )
-        recipe = Recipe.of(stored).agreeing_with(options.typed_fields(trajectories, sampling))
-        training = Training(stored.codebook, layout, svm)
+    given, svm = options.typed_fields(trajectories, sampling, fitting), ClassifierSettings(cost)
+    recipe, training = plan_training(given, fitting.encoding, codebook, descriptors, pyramid, svm)
     dataset = load_dataset(folder, labels, split, resources.cache)
     check_outputs([output], [labels, codebook, *(Path(clip.path) for clip in dataset.clips)])
     return dataset, recipe, training

@@ -9,7 +9,7 @@ import click
 from kcfcli.commands import options, recognition
 from kcfcli.commands.progress import frame_progress
 from kcfcli.commands.running import finish
-from kcfcli.core.encoding.settings import MAX_FRAMES, WHOLE, Grid
+from kcfcli.core.encoding.settings import MAX_FRAMES, WHOLE, Grid, PerFrameSettings
 
 
 @click.command("encode")
@@ -24,11 +24,7 @@ from kcfcli.core.encoding.settings import MAX_FRAMES, WHOLE, Grid
 @options.output_option("Write this .npy file in place of standard output.", (".npy",))
 @recognition.descriptors_option
 @recognition.pyramid_option
-@click.option(
-    "--per-frame",
-    is_flag=True,
-    help="Write a short vector for each frame. The codebook must be made with --window.",
-)
+@recognition.per_frame_options
 @click.option(
     "--frames",
     type=click.IntRange(1, MAX_FRAMES),
@@ -43,6 +39,7 @@ def command(
     descriptors: tuple[str, ...] | None,
     pyramid: tuple[Grid, ...] | None,
     per_frame: bool,
+    framing: PerFrameSettings,
     frames: int | None,
     threads: int,
 ) -> None:
@@ -59,7 +56,7 @@ def command(
     from kcfcli.core.formats.atomic import check_outputs
     from kcfcli.core.jobs.engine.task import Outcome
     from kcfcli.core.jobs.recognition.encode import encode, encode_frames
-    from kcfcli.core.jobs.vectors import load_encoding
+    from kcfcli.core.jobs.vectors import FrameVectorOutput, load_encoding
     from kcfcli.core.jobs.video_job import VideoJob, run_job
 
     if per_frame and (descriptors or pyramid not in (None, WHOLE)):
@@ -70,14 +67,15 @@ def command(
         raise click.UsageError("A vector is binary; give -o FILE.npy.")
     path = None if source == "-" else Path(source)
     check_outputs([output], [path, codebook])
+    asked = recognition.asked_per_frame(per_frame, framing, codebook)
     stored, layout = load_encoding(codebook, descriptors, pyramid)
     with frame_progress() as progress:
 
         def run(job: VideoJob) -> Outcome:
             return run_job(replace(job, threads=threads), progress)
 
-        if per_frame:
-            outcome = encode_frames(path, stored, output, frames, run)
+        if asked:
+            outcome = encode_frames(path, FrameVectorOutput(output, stored, asked), frames, run)
         else:
             outcome = encode(path, stored, layout, output, run)
     finish(path or "standard input", outcome)

@@ -1,4 +1,4 @@
-"""The options that `codebook`, `encode` and `classify` share."""
+"""The options that `codebook`, `encode`, `classify` and `batch` share."""
 
 from pathlib import Path
 
@@ -7,14 +7,17 @@ import click
 from kcfcli.commands import options
 from kcfcli.commands.options import field_option, gathered
 from kcfcli.core.encoding.settings import (
+    ALIGNMENTS,
     ENCODINGS,
     FAST_FITTING,
     CodebookSettings,
+    PerFrameSettings,
     parse_descriptors,
     parse_pyramid,
     with_defaults,
 )
 from kcfcli.core.jobs.engine.task import STALL_SECONDS
+from kcfcli.core.jobs.recipe import read_header
 from kcfcli.core.jobs.recognition.settings import Resources
 from kcfcli.core.trajectories.settings import TrajectorySettings
 
@@ -86,6 +89,47 @@ resource_options = gathered(
         f" {STALL_SECONDS}, or for ever where one clip is read at a time.",
     ),
 )
+
+per_frame_options = options.stacked(
+    click.option(
+        "--per-frame",
+        is_flag=True,
+        help="Write a short vector for each frame. The codebook must be made with --window.",
+    ),
+    gathered(
+        "framing",
+        PerFrameSettings,
+        field_option(
+            PerFrameSettings,
+            "align",
+            "--align",
+            type=click.Choice(ALIGNMENTS),
+            help="With --per-frame: the point of a trajectory that places it in time. end is the"
+            " rule of the published Breakfast features, which lag the action.",
+        ),
+        click.option(
+            "--transpose",
+            is_flag=True,
+            help="With --per-frame: write (values, frames), as MS-TCN reads.",
+        ),
+    ),
+)
+
+
+def asked_per_frame(
+    per_frame: bool, framing: PerFrameSettings, codebook: Path | None
+) -> PerFrameSettings | None:
+    """Return the settings of `per_frame_options` if --per-frame is given."""
+    if not per_frame:
+        if typed := options.typed_fields(framing):
+            raise click.UsageError(f"--{min(typed)} needs --per-frame.")
+        return None
+    if codebook is None or read_header(codebook)["window"] is None:
+        raise click.UsageError(
+            "--per-frame needs a --codebook made with --window, such as --window 20."
+        )
+    return framing
+
 
 descriptors_option = click.option(
     "--descriptors",

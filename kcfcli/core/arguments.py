@@ -1,8 +1,10 @@
 """The arguments of Python callers, which may be NumPy numbers or of the wrong type."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from kcfcli.core.errors import KcfError, OptionError
@@ -12,7 +14,8 @@ _WANTED = {bool: "True or False", int: "a whole number", float: "a number", str:
 _KEYWORDS = {
     "-S": "start", "-E": "end", "-H": "people", "-L": "length", "-W": "pitch", "-N": "patch",
     "-s": "cells", "-t": "time_cells", "-A": "levels", "-I": "reseed", "-C": "cost",
-    "-K": "gaussians", "--no-stabilize": "stabilize=False",
+    "-K": "gaussians", "--seed": "random_state", "--jobs": "n_jobs",
+    "--no-stabilize": "stabilize=False",
 }  # fmt: skip
 # A flag stands alone, which the dashes in a file's name don't. Its field may follow in brackets.
 _FLAG = re.compile(r"(?<![^\s(])(-[A-Za-z]|--[a-z][a-z-]+)(?: \(\w+\))?(?=[.,;)]*(?:\s|$))")
@@ -33,6 +36,15 @@ def plain(name: str, value: Any, hint: Any) -> Any:
     if isinstance(value, str) and str in allowed:
         return str(value)
     raise OptionError(f"{name} is {value!r:.60}; give {' or '.join(wanted)}.")
+
+
+def checked_path(name: str, path: Any) -> Path:
+    """Return a caller's path, or raise OptionError."""
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"{name} is {path!r:.60}; give a path.")
+    if "\0" in (text := os.fsdecode(path)):
+        raise OptionError(f"{text!r:.60} is not a path; give the name of a file.")
+    return Path(text)
 
 
 def plain_fields(settings: type, fields: dict[str, Any]) -> dict[str, Any]:

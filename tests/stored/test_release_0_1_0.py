@@ -96,12 +96,21 @@ def test_a_codebook_gives_the_same_vector_and_knows_its_old_ones():
 
 
 def test_a_per_frame_codebook_gives_the_same_rows():
-    run("encode", ROWS, "--codebook", "per-frame.npz", "--per-frame", "--frames=14", "-onew.npy")
+    options = "--per-frame", "--align=end", "--frames=14"
+    run("encode", ROWS, "--codebook", "per-frame.npz", *options, "-onew.npy")
     np.testing.assert_allclose(np.load("new.npy"), np.load("frames.npy"), atol=1e-3)
 
 
 def test_a_model_gives_the_videos_the_same_labels():
     assert list(predicted().label) == list(pd.read_csv("scores.csv").label)
+
+
+def test_a_model_has_no_probabilities_until_it_is_trained_again_on_its_codebook():
+    assert "release 0.1.0" in run("classify", "scan", "model.npz", "clips", status=1).stderr
+    run("classify", "train", "clips", "--codebook=model.npz", "--cache=cache", "-j1", "-onew.npz")
+    Path("new.npz").replace("model.npz")
+    pd.testing.assert_frame_equal(predicted("--cache=cache"), pd.read_csv("scores.csv"), atol=1e-3)
+    assert run("classify", "scan", "model.npz", "clips", "-j1").stdout.startswith("video,start,")
 
 
 def test_the_cache_gives_the_same_scores_and_only_a_damaged_entry_is_made_again(extractions):

@@ -16,6 +16,7 @@ MAX_WINDOW = 250
 MAX_FRAMES = 2**24  # float32 counts no further
 SAMPLES_PER_GAUSSIAN = 2  # the fewest that give a variance
 ENCODINGS = ("plain", "augmented")
+ALIGNMENTS = ("middle", "end")
 # The fast preset has fewer and coarser rows, which a smaller codebook serves as well.
 FAST_FITTING = {"gaussians": 64, "samples": 32_000}
 
@@ -76,6 +77,23 @@ class WindowSettings:
     def __post_init__(self) -> None:
         check_range("--window", self.frames, 1, MAX_WINDOW)
         check_range("--window-values", self.values, 1, self.samples // 2)
+
+
+@dataclass(frozen=True)
+class PerFrameSettings:
+    """How to write a vector for each frame.
+
+    Attributes:
+        align: The point of a trajectory that decides which frames it counts for.
+        transpose: Give the array the shape (values, frames).
+    """
+
+    align: str = ALIGNMENTS[0]
+    transpose: bool = False
+
+    def lag(self, span: int) -> int:
+        """The frames from that point to the last, for trajectories that span so many."""
+        return (span + 1) // 2 if self.align == "middle" else 0
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,15 @@
-"""A vector for each frame, over the trajectories that end in a window around it."""
+"""The vectors of a window that slides along a video."""
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kcfcli.core.encoding.codebook import Codebook
 from kcfcli.core.encoding.fisher import FisherEncoder, Sums, fisher_vector
 from kcfcli.core.encoding.projection import Projection
-from kcfcli.core.encoding.settings import MAX_FRAMES, MAX_WINDOW, check_range
+from kcfcli.core.encoding.settings import MAX_FRAMES, MAX_WINDOW, VectorSettings, check_range
 from kcfcli.core.errors import KcfError
 
 BATCH = 64  # vectors reduced by one matrix product
@@ -27,10 +27,18 @@ class WindowReduction:
 
 
 class WindowEncoder:
-    """Turns rows in frame order into one Fisher vector a frame, from frame 0 on.
+    """Turns rows in frame order into a Fisher vector for each stride of frames, from frame 0 on.
 
-    The window of frame f starts at f - length // 2. `emit` gets each frame's vector in turn, or
-    None where the window holds no trajectory.
+    The window of stride s starts at s - length // 2. Each row is encoded once, whatever the
+    overlap, since a window's statistics are the sum of its strides'.
+
+    Args:
+        length: Strides in a window.
+        emit: Gets each vector in turn, or None where the window holds no trajectory.
+        lag: A row counts for the frame that is this many before its last.
+        stride: Frames from one window to the next.
+        layout: Its cells in time divide each window.
+        start: The frameNum that stands for frame 0.
     """
 
     def __init__(
@@ -38,46 +46,78 @@ class WindowEncoder:
         codebook: Codebook,
         length: int,
         emit: Callable[[np.ndarray | None], None],
+        lag: int = 0,
+        stride: int = 1,
+        layout: VectorSettings | None = None,
+        start: int = 0,
     ) -> None:
         self._codebook, self._length, self._emit = codebook, length, emit
-        self._next, self._open = 0, -1  # the next frame to emit; the one now taking rows
-        self._encoder, self._has_rows = FisherEncoder(codebook, codebook.layout()), False
+        self._lag, self._stride, layout = lag, stride, layout or codebook.layout()
+        self._pyramid = layout.pyramid
+        in_space = tuple((across, down, 1) for across, down, _ in layout.pyramid)
+        self._encoder = FisherEncoder(codebook, replace(layout, pyramid=in_space))
+        self._next, self._open = 0, -1  # the next stride to emit; the one now taking rows
+        self._start, self._last_frame = start, -1
         self._waiting: deque[tuple[int, Sums]] = deque()
         self.count = 0
 
     def add(self, rows: np.ndarray) -> None:
         if not len(rows):
             return
-        for part in np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1):
-            frame = int(part[0, 0])
-            if not max(self._open, 0) <= frame < MAX_FRAMES:
+        is_one_frame = (rows[:, 0] == rows[0, 0]).all()
+        for part in [rows] if is_one_frame else _by_frame(rows):
+            frame = int(part[0, 0]) - self._start
+            if not max(self._last_frame, 0) <= frame < MAX_FRAMES:
                 raise KcfError(
-                    f"frameNum {frame} is out of order or range; per-frame vectors need one"
-                    f" clip's lines in frame order, and under {MAX_FRAMES} frames."
+                    f"frameNum {frame} is out of order or range; windows need one clip's lines in"
+                    f" frame order, and under {MAX_FRAMES} frames."
                 )
-            if not self._has_rows or frame > self._open:
-                self._emit_before(frame - (self._length - 1) // 2)
-                self._open, self._has_rows = frame, True
+            self._last_frame = frame
+            if (stride := max(frame - self._lag, 0) // self._stride) > self._open:
+                self._emit_before(stride - (self._length - 1) // 2, stride + 1)
+                self._open = stride
             self._encoder.add(part)
         self.count += len(rows)
 
-    def finish(self, end: int | None = None) -> None:
-        """Emit the frames before `end`, or up to the last that had rows."""
-        if end is not None and end <= self._open:
-            raise KcfError(f"A line has frameNum {self._open}, so there are over {end} frames.")
-        self._emit_before(self._open + 1 if end is None else end)
+    def finish(self, frames: int | None = None) -> None:
+        """Emit the windows of this many frames, or of those up to the last that ended a row."""
+        frames = self._last_frame + 1 if frames is None else frames
+        if frames <= self._last_frame:
+            raise KcfError(
+                f"A line has frameNum {self._last_frame}, so there are over {frames} frames."
+            )
+        strides = -(-frames // self._stride)
+        self._emit_before(strides, strides)
 
-    def _emit_before(self, end: int) -> None:
-        if self._has_rows:
+    def _emit_before(self, end: int, known: int) -> None:
+        """Close the open stride, and emit those before `end`. There are `known` strides or more."""
+        if self._open >= 0:
             self._waiting.append((self._open, self._encoder.take_sums()))
-            self._has_rows = False
-        for frame in range(self._next, end):
-            start = frame - self._length // 2
+        for stride in range(self._next, end):
+            start = stride - self._length // 2
+            start, stop = max(start, 0), min(start + self._length, known)
             while self._waiting and self._waiting[0][0] < start:
                 self._waiting.popleft()
-            inside = [sums for ended, sums in self._waiting if ended < start + self._length]
-            self._emit(fisher_vector(self._codebook, _added(inside)) if inside else None)
+            inside = [
+                ((own + 0.5 - start) / (stop - start), sums)
+                for own, sums in self._waiting
+                if own < stop
+            ]
+            self._emit(self._vector(inside) if inside else None)
         self._next = max(self._next, end)
+
+    def _vector(self, strides: list[tuple[float, Sums]]) -> np.ndarray:
+        """The vector of some strides, each given with its time in the window from 0 to 1."""
+        total = {}
+        for name, first in strides[0][1].items():
+            grids, cell = [], 0
+            for across, down, spans in self._pyramid:
+                grids.append(np.zeros((spans, across * down, *first.shape[1:]), first.dtype))
+                for time, sums in strides:
+                    grids[-1][int(time * spans)] += sums[name][cell : cell + across * down]
+                cell += across * down
+            total[name] = np.concatenate([cells for grid in grids for cells in grid])
+        return fisher_vector(self._codebook, total, self._pyramid)
 
 
 class WindowReducer:
@@ -103,9 +143,5 @@ class WindowReducer:
         self._present.clear()
 
 
-def _added(frames: list[Sums]) -> Sums:
-    total = {name: sums.copy() for name, sums in frames[0].items()}
-    for name, sums in total.items():
-        for frame in frames[1:]:
-            sums += frame[name]
-    return total
+def _by_frame(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1)

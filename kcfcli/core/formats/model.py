@@ -6,25 +6,46 @@ from typing import BinaryIO
 
 from kcfcli.core.encoding.classifier import Classifier
 from kcfcli.core.encoding.settings import VectorSettings
+from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.archive import open_archive, write_archive
 from kcfcli.core.formats.codebook import StoredCodebook, pack_codebook, unpack_codebook
 
 
 @dataclass(frozen=True)
 class Model:
+    """A codebook, a layout and an SVM.
+
+    Attributes:
+        temperature: What turns its scores into probabilities. Release 0.1.0 stored none.
+        clip_frames: The median length of its training clips, if they told theirs.
+    """
+
     stored: StoredCodebook
     layout: VectorSettings
     classifier: Classifier
+    temperature: float | None = None
+    clip_frames: int | None = None
 
     def __post_init__(self) -> None:
         if self.classifier.weights.shape[1] != self.stored.codebook.vector_length(self.layout):
             raise ValueError("the classifier doesn't fit the codebook")
+        if not all(each is None or each > 0 for each in (self.temperature, self.clip_frames)):
+            raise ValueError("its temperature or its clips' length isn't above 0")
+
+    def calibrated_temperature(self) -> float:
+        if self.temperature is None:
+            raise KcfError(
+                "The model was made by release 0.1.0, which didn't calibrate probabilities; train"
+                " it again, with the old model as --codebook to keep its scores."
+            )
+        return self.temperature
 
 
 def write_model(stream: BinaryIO, model: Model) -> None:
     header, arrays = pack_codebook(model.stored)
     header["vector"] = {"descriptors": model.layout.descriptors, "pyramid": model.layout.pyramid}
     header["classes"] = model.classifier.classes
+    header |= {"temperature": model.temperature, "clip_frames": model.clip_frames}
     svm = {"svm_weights": model.classifier.weights, "svm_biases": model.classifier.biases}
     write_archive(stream, "model", header, {**arrays, **svm})
 
@@ -36,4 +57,6 @@ def load_model(path: Path) -> Model:
             unpack_codebook(header, arrays),
             VectorSettings(tuple(vector["descriptors"]), tuple(map(tuple, vector["pyramid"]))),
             Classifier(tuple(header["classes"]), arrays["svm_weights"], arrays["svm_biases"]),
+            header.get("temperature"),
+            header.get("clip_frames"),
         )

@@ -25,14 +25,16 @@ class NpyWriter:
         self._stream.write(np.ascontiguousarray(rows, self._dtype).data)
         self.count += len(rows)
 
-    def finish(self) -> None:
+    def finish(self, transposed: bool = False) -> None:
+        """With `transposed`, the same bytes are an array of (width, count), in Fortran's order."""
         # NumPy pads the header so that the number of rows can grow in place.
         self._stream.seek(0)
-        self._write_header()
+        self._write_header(transposed)
 
-    def _write_header(self) -> None:
+    def _write_header(self, transposed: bool = False) -> None:
         descr, shape = npy.dtype_to_descr(self._dtype), (self.count, self._width)
-        header = {"descr": descr, "fortran_order": False, "shape": shape}
+        shape = shape[::-1] if transposed else shape
+        header = {"descr": descr, "fortran_order": transposed, "shape": shape}
         npy.write_array_header_1_0(self._stream, header)
 
 

@@ -1,57 +1,51 @@
-"""Predictions as a CSV of scores, and as a confusion table."""
+"""Predictions as a CSV of scores or probabilities."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
-from kcfcli.core.formats.spreadsheet import csv_cell
+import numpy as np
 
-MOST_NAMED_COLUMNS = 12
+from kcfcli.core.encoding.calibration import probabilities
+from kcfcli.core.formats.spreadsheet import csv_cell, write_rows
 
 
 class Prediction(NamedTuple):
-    """A clip's score for each class. It has none if it gave no trajectories."""
+    """A clip's score for each class. It has none if it gave no trajectories.
+
+    Attributes:
+        truth, fold: Of a test clip: its true class, and the name of the fold that tested it.
+        temperature: Of its model, where probabilities are wanted.
+    """
 
     name: str
     scores: dict[str, float]
+    truth: str = ""
+    fold: str = ""
+    temperature: float | None = None
 
     @property
     def label(self) -> str:
         """The best class, or empty for none."""
         return max(self.scores, key=self.scores.__getitem__, default="")
 
+    @property
+    def values(self) -> dict[str, float]:
+        """The probabilities if there is a temperature, and otherwise the scores."""
+        if self.temperature is None or not self.scores:
+            return self.scores
+        shares = probabilities(np.array([*self.scores.values()]), self.temperature)
+        return dict(zip(self.scores, shares.tolist(), strict=True))
+
 
 def write_predictions(
-    stream: BinaryIO, classes: Sequence[str], predictions: Iterable[Prediction]
+    stream: BinaryIO, classes: Sequence[str], predictions: Sequence[Prediction]
 ) -> None:
-    rows = [["video", "label", *map(csv_cell, classes)]]
+    """Test clips get further columns: the true label and, if they have one, the fold's number."""
+    further = ["true_label", "fold"][: bool(predictions[0].truth) + bool(predictions[0].fold)]
+    rows = [["video", "label", *map(csv_cell, classes), *further]]
     for each in predictions:
-        scores = (f"{each.scores[name]:.6f}" if name in each.scores else "" for name in classes)
-        rows.append([csv_cell(each.name, path=True), csv_cell(each.label), *scores])
-    stream.writelines((",".join(row) + "\n").encode(errors="surrogateescape") for row in rows)
-
-
-def confusion_table(classes: Sequence[str], pairs: Sequence[tuple[str, str]]) -> str:
-    """Counts of (true, predicted) pairs, a row for each true class. Many classes go by number."""
-    counts = Counter(pairs)
-    columns, heads, sides = [*classes], [*classes], [*classes]
-    if len(classes) > MOST_NAMED_COLUMNS:
-        heads = [str(number) for number in range(1, len(classes) + 1)]
-        sides = [f"{head} {name}" for head, name in zip(heads, classes, strict=True)]
-    if any(not predicted for _, predicted in counts):
-        columns.append("")
-        heads.append("(none)")
-    rows = [["true \\ predicted", *heads]] + [
-        [side, *(str(counts[name, column]) for column in columns)]
-        for side, name in zip(sides, classes, strict=True)
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    )
-
-
-def accuracy(pairs: Sequence[tuple[str, str]]) -> str:
-    """As "0.910 (91/100)"."""
-    right = sum(true == predicted for true, predicted in pairs)
-    return f"{right / len(pairs):.3f} ({right}/{len(pairs)})"
+        values = each.values
+        numbers = (f"{values[name]:.6f}" if name in values else "" for name in classes)
+        tested = [csv_cell(each.truth), each.fold.rpartition(" ")[2]][: len(further)]
+        rows.append([csv_cell(each.name, path=True), csv_cell(each.label), *numbers, *tested])
+    write_rows(stream, rows)

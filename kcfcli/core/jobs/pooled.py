@@ -14,9 +14,14 @@ from kcfcli.core.video.resizing import fitted_size
 SLOWEST_BYTES_A_SECOND = 500_000
 
 
+def opening_seconds(size: int) -> float:
+    """How long a video of `size` bytes may take to give its first frame."""
+    return START_SECONDS + size / SLOWEST_BYTES_A_SECOND
+
+
 def run_pooled(job: VideoJob, size: int, pulse: Pulse) -> Outcome:
     """Run a job on a video of `size` bytes, with the cores and memory that the pool allows it."""
-    pulse.grace = opening = START_SECONDS + size / SLOWEST_BYTES_A_SECOND
+    pulse.grace = opening = opening_seconds(size)
     source = open_video(job.video) if isinstance(job.video, Path) else job.video
     if pulse.is_rationed and job.trajectories and not job.is_fast:
         side = job.sampling.max_side or max(source.size)

@@ -19,6 +19,7 @@ class Sampler:
     """`Sampling` worked out for one source.
 
     Attributes:
+        start: The first frame of the span.
         size: The width and height of the frames that the extractor sees.
         scale: That size over the source's, as x and y.
         stride: Only one in this many frames is kept.
@@ -30,7 +31,7 @@ class Sampler:
         side = sampling.max_side or max(source.size)
         self.size = fitted_size(source.size, (side, side))
         self.scale = np.divide(self.size, source.size)
-        self._start = span.start
+        self.start = span.start
         self.stride = max(round((source.rate or DEFAULT_RATE) / FAST_RATE), 1) if is_fast else 1
         self._kept: np.ndarray | None = None  # for each frame of the span
         if sampling.fps is not None:
@@ -42,7 +43,7 @@ class Sampler:
 
     def keeps(self, number: int) -> bool:
         """Whether a frame of the source is the first in its period of the lower rate."""
-        index = number - self._start
+        index = number - self.start
         if self._kept is None:
             return index % self.stride == 0
         return bool(self._kept[index : index + 1].any())
@@ -50,6 +51,12 @@ class Sampler:
     def count(self, frames: int) -> int:
         """Return how many of the span's first `frames` frames are kept."""
         return -(-frames // self.stride) if self._kept is None else int(self._kept[:frames].sum())
+
+    def frames_in(self, steps: int) -> int:
+        """Return how many of the source's frames go by in some steps between kept frames."""
+        if self._kept is None or not self._kept.any():
+            return steps * self.stride
+        return round(steps / self._kept.mean())
 
     def corners(self, boxes: Sequence[Box]) -> np.ndarray:
         """Return boxes of the source as (n, 4) left, top, right, bottom for the extractor."""

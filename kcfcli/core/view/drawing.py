@@ -87,6 +87,17 @@ def draw_results(
         _draw_caption(image, caption, colour, edges, taken)
 
 
+def draw_label(image: np.ndarray, text: str, colour: Colour) -> None:
+    """Write on a patch of colour in the top left corner."""
+    _draw_caption(image, text, colour, [0, 0, 0, 0], np.zeros(image.shape[:2], bool))
+
+
+def write_text(image: np.ndarray, text: str, x: int, y: int, size: float) -> None:
+    """Write one line in black, from its bottom left corner."""
+    text = " ".join(text.encode(errors="replace").decode().split())
+    cv2.putText(image, text, (x, y), FONT, size, BLACK, 1, cv2.LINE_AA)
+
+
 def draw_trails(image: np.ndarray, trails: Iterable[np.ndarray]) -> None:
     """Draw groups of (n, points, 2) paths, each with a dot at its newest point."""
     weight, heads = _weight(image), []

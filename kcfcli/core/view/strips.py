@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from kcfcli.core.tracking.box import Box
-from kcfcli.core.view.drawing import BLACK, FONT, GUTTER, WHITE
+from kcfcli.core.view.drawing import GUTTER, WHITE, write_text
 
 WIDTH, TILE_HEIGHT, TEXT_HEIGHT = 1600, 112, 18
 TILE_WIDTHS = (56, 168)
@@ -31,7 +31,7 @@ class Strip:
         self.frames = {frames[index]: tile for tile, index in enumerate(chosen)}
         self.image = np.full((TILE_HEIGHT + 2 * TEXT_HEIGHT + GUTTER, WIDTH, 3), WHITE, np.uint8)
         summary = f"{len(frames)} boxes in frames {frames[0]} to {frames[-1]}"
-        self._write(f"{title[:80]}: {summary}", GUTTER, TEXT_HEIGHT, 0.5)
+        write_text(self.image, f"{title[:80]}: {summary}", GUTTER, TEXT_HEIGHT, 0.5)
 
     def add(self, frame: int, image: np.ndarray) -> None:
         """Fill the tile of one of `frames`. Its surroundings are dimmed, to set the box off."""
@@ -53,8 +53,4 @@ class Strip:
         place = self.image[top : top + TILE_HEIGHT, left : left + self._width]
         place[:] = tile // 2
         place[inside] = tile[inside]
-        self._write(str(frame), left, top + TILE_HEIGHT + 12, 0.38)
-
-    def _write(self, text: str, x: int, y: int, size: float) -> None:
-        text = " ".join(text.encode(errors="replace").decode().split())
-        cv2.putText(self.image, text, (x, y), FONT, size, BLACK, 1, cv2.LINE_AA)
+        write_text(self.image, str(frame), left, top + TILE_HEIGHT + 12, 0.38)

@@ -158,15 +158,14 @@ def test_crossval_counts_an_empty_clip_as_wrong(features, tmp_path):
     (features / "walk" / "still.mp4.features.txt").touch()
     result = run("classify", "crossval", features, *QUICK, "--folds", 2, "-o", tmp_path / "s.csv")
     assert result.stderr.count("still.mp4.features.txt: no trajectories") == 1
-    assert [row.split() for row in result.stdout.splitlines()[-5:]] == [
+    assert [row.split() for row in result.stdout.split("\n\n")[1].splitlines()] == [
         ["true", "\\", "predicted", "=sum", "walk", "(none)"],
         ["=sum", "4", "0", "0"],
         ["walk", "0", "4", "1"],
-        [],
-        ["accuracy:", "0.889", "(8/9)"],
     ]
+    assert result.stdout.endswith("\naccuracy: 0.889 (8/9)\n")
     scores = table((tmp_path / "s.csv").read_text())
-    assert list(scores.columns) == ["video", "label", "'=sum", "walk"]
+    assert list(scores.columns) == ["video", "label", "'=sum", "walk", "true_label", "fold"]
     assert sorted(scores.label) == [""] + ["'=sum"] * 4 + ["walk"] * 4
 
 

@@ -15,7 +15,7 @@ from tests.fisher import (
     save_rows,
 )
 from tests.running import refusal, run, start
-from tests.synthetic import small_scene, write_video
+from tests.synthetic import Scene, small_scene, write_video
 
 CODEBOOK = random_codebook()
 ROWS = random_rows(200)
@@ -154,16 +154,39 @@ def test_per_frame_vectors(tmp_path):
     run("codebook", video, "-K", 2, "--window", 20, "-o", codebook)
     frames = encode(video, codebook, "--per-frame")
     assert (frames.shape, frames.dtype) == ((90, 64), np.float32)
-    assert not frames[:6].any()  # the first trajectories end at frame 15
-    assert frames[6:].any(axis=1).all()
+    assert frames.any(axis=1).all()
+    lagging = encode(video, codebook, "--per-frame", "--align", "end", "--transpose").T
+    assert not lagging[:6].any()  # the first trajectories end at frame 15
+    np.testing.assert_allclose(lagging[8:], frames[:-8], atol=1e-5)
 
     features = tmp_path / "clip.npy"
     run("trajectories", video, "-o", features)
     np.testing.assert_array_equal(encode(features, codebook, "--per-frame", "--frames", 90), frames)
     rows, stored = np.load(features), load_codebook(codebook)
-    window = plain_vector(rows[(rows[:, 0] >= 40) & (rows[:, 0] < 60)], stored.codebook)
+    window = plain_vector(rows[(rows[:, 0] >= 48) & (rows[:, 0] < 68)], stored.codebook)
     pca = stored.windows.projection
     np.testing.assert_allclose(frames[50], pca.axes @ (window - pca.mean), atol=1e-3)
+
+
+def test_a_batch_centres_each_frames_vector_on_the_action(tmp_path):
+    """At 60 frames a second a fast row spans 24, so vectors that lagged would be 12 late."""
+
+    def box(number):
+        return 10 + np.clip(number - 80, 0, 60), 28, 40, 40
+
+    video = write_video(tmp_path / "set" / "a.mkv", Scene(128, 96, 220, [box]), fps=60)
+    codebook, output = tmp_path / "c.npz", tmp_path / "out" / "set" / "a.mkv.frames.npy"
+    fitting = "--preset=fast", "-K2", "--window=20", "--window-values=8"
+    run("codebook", video, *fitting, "-o", codebook)
+    batch = "batch", video.parent, "--codebook", codebook, "--per-frame", "-o", tmp_path / "out"
+    run(*batch)
+    frames = np.load(output)
+    np.testing.assert_array_equal(frames, encode(video, codebook, "--per-frame"))
+    assert np.flatnonzero(frames.any(axis=1)).mean() == pytest.approx(110, abs=4)
+    run(*batch, "--transpose", "-S", 40)
+    np.testing.assert_allclose(np.load(output), frames[40:].T, atol=1e-4)
+    lines = save_rows(tmp_path / "a.txt", ROWS), "--codebook", codebook, "--per-frame"
+    assert "--align end" in refusal("encode", *lines, "-o", tmp_path / "v.npy", status=2)
 
 
 def test_per_frame_needs_a_window(tmp_path, codebook):

@@ -15,7 +15,15 @@ from kcfcli.core.jobs.engine import format1
 from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.fingerprint import Fingerprint, Stamp, recipe_digest, stamp, stamps_of
 from kcfcli.core.jobs.engine.journal import NO_RECORD, Journal, Product, Record
-from kcfcli.core.jobs.engine.names import BOXES_CSV, BOXES_TEXT, PIPE, RENDER, STREAM, VECTOR
+from kcfcli.core.jobs.engine.names import (
+    BOXES_CSV,
+    BOXES_TEXT,
+    FRAME_VECTORS,
+    PIPE,
+    RENDER,
+    STREAM,
+    VECTOR,
+)
 from kcfcli.core.jobs.engine.task import Outcome, Task
 from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.tracking.box import Mark
@@ -120,7 +128,7 @@ class Plan:
         inputs = ["video", *["people"] * reads_people, *box_file * settings.inside]
         recipes = []
         for output in settings.extracted:
-            encoder, own = ["encoder"] * (output == VECTOR), self._own(output)
+            encoder, own = ["encoder"] * (output in (VECTOR, FRAME_VECTORS)), self._own(output)
             recipes.append((output, recipe_digest(encoder, extraction=extraction, own=own), inputs))
         is_tracked = bool(marks or has_box_file) and settings.only != "features"
         if settings.render and (recipes or is_tracked):
@@ -134,8 +142,9 @@ class Plan:
 
     def _own(self, output: str) -> object:
         """What an output depends on besides the trajectories."""
-        pipe = self.settings.pipe
-        return {VECTOR: self.settings.codebook_digest, PIPE: pipe and pipe.words}.get(output)
+        pipe, codebook = self.settings.pipe, self.settings.codebook_digest
+        framed = codebook, self.settings.per_frame
+        return {VECTOR: codebook, FRAME_VECTORS: framed, PIPE: pipe and pipe.words}.get(output)
 
     def _is_from_format_1(self, video: Clip, output: str, made: Product, wanted: Wanted) -> bool:
         """Whether an output is what is wanted, under the digest that it had in that format."""

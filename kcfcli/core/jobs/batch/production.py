@@ -27,11 +27,20 @@ from kcfcli.core.jobs import outputs
 from kcfcli.core.jobs.batch.settings import BatchSettings, file_digest
 from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.fingerprint import stamp
-from kcfcli.core.jobs.engine.names import HOMOGRAPHIES, PIPE, POINTS, RENDER, STALE, STREAM, VECTOR
+from kcfcli.core.jobs.engine.names import (
+    FRAME_VECTORS,
+    HOMOGRAPHIES,
+    PIPE,
+    POINTS,
+    RENDER,
+    STALE,
+    STREAM,
+    VECTOR,
+)
 from kcfcli.core.jobs.engine.task import Outcome, Pulse, Task
 from kcfcli.core.jobs.pooled import run_pooled
 from kcfcli.core.jobs.render import RenderOutput
-from kcfcli.core.jobs.vectors import load_encoding, open_vector
+from kcfcli.core.jobs.vectors import FrameVectorOutput, load_encoding, open_vector
 from kcfcli.core.jobs.video_job import VideoJob
 from kcfcli.core.tracking.box import Mark
 
@@ -110,9 +119,11 @@ def _output(settings: BatchSettings, video: Clip, output: str, pulse: Pulse) -> 
         return outputs.RowOutput(_lines_into(_standard_output(pulse), settings, title))
     if output == PIPE and settings.pipe:
         return outputs.RowOutput(_lines_into(settings.pipe.feeding(stem), settings))
-    if output == VECTOR and settings.codebook:
-        encoding = _encoding(settings.codebook, settings.codebook_digest)
-        return outputs.RowOutput(open_vector(path, *encoding))
+    if output in (VECTOR, FRAME_VECTORS) and settings.codebook:
+        stored, layout = _encoding(settings.codebook, settings.codebook_digest)
+        if settings.per_frame:
+            return FrameVectorOutput(path, stored, settings.per_frame)
+        return outputs.RowOutput(open_vector(path, stored, layout))
     if output == settings.boxes:
         return outputs.BoxOutput(path, settings.box_format)
     if output == RENDER:

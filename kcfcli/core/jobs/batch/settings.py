@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kcfcli.core.encoding.settings import PerFrameSettings
 from kcfcli.core.errors import OptionError
 from kcfcli.core.formats.atomic import PARTIAL_GLOB
 from kcfcli.core.jobs.engine import names
@@ -35,6 +36,7 @@ class BatchSettings:
         only: "boxes" or "features" leaves the other out.
         feature_format: None for text, unless a codebook, pipe or stream takes the features.
         codebook: The absolute path of a codebook or a model, from `with_codebook`.
+        per_frame: How to write a vector for each frame, in place of the video's one.
         stream: Send the feature lines to standard output, with `names` before each video's.
         detection: How to find people; None takes them from the files beside the videos.
         inside: Keep only the trajectories within the tracked boxes.
@@ -52,6 +54,7 @@ class BatchSettings:
     feature_format: str | None = None
     codebook: Path | None = None
     codebook_digest: str = ""
+    per_frame: PerFrameSettings | None = None
     pipe: Pipe | None = None
     stream: bool = False
     names: bool = True
@@ -97,7 +100,7 @@ class BatchSettings:
         taken = self.stream or self.pipe or (self.codebook and not self.feature_format)
         wanted = {
             self.features: not taken and self.only != "boxes",
-            names.VECTOR: self.codebook,
+            names.FRAME_VECTORS if self.per_frame else names.VECTOR: self.codebook,
             names.PIPE: self.pipe,
             names.STREAM: self.stream,
             names.POINTS: self.points,

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from kcfcli.core.errors import unreadable
 from kcfcli.core.formats.atomic import identity
@@ -46,6 +46,7 @@ class Clip(NamedTuple):
         box_files: The files of starting boxes beside it, or of a benchmark's truth in it.
         people_file: The file of person boxes beside it.
         marks: Starting boxes that were given for it, which take the place of `box_files`.
+        frames: The arrays of a Python caller, in place of a path.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Clip(NamedTuple):
     people_file: str | None = None
     marks: tuple[Mark, ...] = ()
     kind: Literal["video", "features", "vector"] = "video"
+    frames: Any = None
 
 
 def find_videos(

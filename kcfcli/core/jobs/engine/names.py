@@ -2,6 +2,7 @@
 
 FEATURES = ".features."  # and then the format
 VECTOR = ".fv.npy"
+FRAME_VECTORS = ".frames.npy"
 POINTS = ".points.txt"
 HOMOGRAPHIES = ".homographies.txt"
 RENDER = ".render.mp4"

@@ -4,10 +4,11 @@ An entry is a .npy file, and a .json file that is written last and vouches for i
 outcome's first four fields, and a checksum, which format version 1 lacked.
 """
 
+import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from kcfcli.core.formats.halves import LARGEST, narrow, widen
 from kcfcli.core.formats.npy import NpyWriter
 from kcfcli.core.jobs.engine import format1
 from kcfcli.core.jobs.engine.discovery import Clip
-from kcfcli.core.jobs.engine.fingerprint import Fingerprint, digest, stamp, stamps_of
+from kcfcli.core.jobs.engine.fingerprint import Fingerprint, Stamp, digest, stamp, stamps_of
 from kcfcli.core.jobs.engine.names import ROWS
 from kcfcli.core.jobs.engine.task import Outcome, Task
 from kcfcli.core.jobs.outputs import Receive
@@ -56,6 +57,8 @@ class Cache:
         """The task of reading a clip. Its entry may take `share` of the room left."""
         stamps = stamps_of(clip)
         read = {name: stamps[name] for name in ("video", "people")}
+        if clip.frames is not None:
+            read["video"] = _stamp_of_frames(clip.frames)
         outputs = {ROWS: Fingerprint(self._digest, read)} if clip.kind == "video" else {}
         return Task(number, clip, sum(read["video"][:1]), outputs, int(max(self.room, 0) * share))
 
@@ -65,7 +68,8 @@ class Cache:
         They are rounded alike either way, so no result depends on what the cache holds. The
         outcome's value is the bytes that the cache has gained, or None if it lacks the clip.
         """
-        source, fingerprint = os.path.realpath(task.clip.path), task.outputs[ROWS]
+        source = os.path.realpath(task.clip.path) if task.clip.frames is None else ""
+        fingerprint = task.outputs[ROWS]
         path = self._folder / (digest((source, *fingerprint), 16) + ROWS)
         earlier = format1.cache_digest(task.clip, fingerprint.stamps, **vars(self._recipe))
         for entry in (path, self._folder / (earlier + ROWS)):
@@ -135,6 +139,16 @@ class Cache:
                     draft.replace(path.with_suffix(".json"))
                     return outcome._replace(value=size)
         return outcome
+
+
+def _stamp_of_frames(frames: Iterable[np.ndarray]) -> Stamp:
+    """Their bytes, and a digest in the place of a file's time."""
+    content, size = hashlib.sha256(), 0
+    for frame in frames:
+        content.update(repr(frame.shape).encode())
+        content.update(np.ascontiguousarray(frame).data)
+        size += frame.nbytes
+    return [size, int.from_bytes(content.digest())]
 
 
 def _is_plausible(rows: np.ndarray) -> bool:

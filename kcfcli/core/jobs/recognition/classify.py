@@ -2,19 +2,30 @@
 
 import logging
 import math
+import statistics
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kcfcli.core.encoding import classifier
+from kcfcli.core.encoding.calibration import calibrate
 from kcfcli.core.encoding.codebook import Codebook
 from kcfcli.core.encoding.fisher import FisherEncoder
-from kcfcli.core.encoding.settings import ClassifierSettings, CodebookSettings, VectorSettings
+from kcfcli.core.encoding.settings import (
+    ENCODINGS,
+    WHOLE,
+    ClassifierSettings,
+    CodebookSettings,
+    Grid,
+    VectorSettings,
+    with_defaults,
+)
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.codebook import StoredCodebook
 from kcfcli.core.formats.model import Model
@@ -22,9 +33,13 @@ from kcfcli.core.formats.npy import open_npy
 from kcfcli.core.formats.predictions import Prediction
 from kcfcli.core.formats.vector import origin_of, read_origin
 from kcfcli.core.jobs.engine.task import Outcome
+from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.recognition.codebooks import fit_codebooks
 from kcfcli.core.jobs.recognition.dataset import Dataset, Fold
 from kcfcli.core.jobs.recognition.reading import Corpus, Reader
+from kcfcli.core.jobs.settings import Sampling
+from kcfcli.core.jobs.vectors import load_encoding
+from kcfcli.core.trajectories.settings import DESCRIPTORS
 
 log = logging.getLogger(__name__)
 
@@ -38,49 +53,94 @@ class Training:
     svm: ClassifierSettings
 
 
+def plan_training(
+    given: Mapping[str, Any],
+    encoding: str,
+    codebook: Path | None,
+    descriptors: tuple[str, ...] | None,
+    pyramid: tuple[Grid, ...] | None,
+    svm: ClassifierSettings,
+) -> tuple[Recipe, Training]:
+    """How to extract and train, with the defaults that follow from the options or the codebook.
+
+    Args:
+        given: The fields of the trajectory, sampling and codebook settings that the user gave.
+        encoding: Of a new codebook, unless it is given.
+    """
+    fitting_names = {field.name for field in fields(CodebookSettings)}
+    if codebook is None:
+        trajectories, fitting = with_defaults({"encoding": encoding, **given})
+        trajectories.refuse_unused(given)
+        layout = VectorSettings(descriptors or DESCRIPTORS, pyramid or WHOLE)
+        sampling = Sampling(given.get("max_side"), given.get("fps"))
+        return Recipe(trajectories, sampling), Training(fitting, layout, svm)
+    if given.keys() & fitting_names - {"seed", "encoding"}:
+        raise OptionError("--codebook is fitted already; drop -K, --samples, --sample-clips.")
+    stored, layout = load_encoding(codebook, descriptors, pyramid)
+    if given.get("encoding") not in (None, ENCODINGS[stored.codebook.is_augmented]):
+        raise OptionError(f"The codebook's encoding isn't {given['encoding']}; drop --encoding.")
+    extraction = {name: value for name, value in given.items() if name not in fitting_names}
+    return Recipe.of(stored).agreeing_with(extraction), Training(stored.codebook, layout, svm)
+
+
 def train_model(corpus: Corpus, dataset: Dataset, training: Training) -> Model:
     members = dataset.training_clips()
     [codebook] = _codebooks(corpus, [members], training)
     with _encoded(corpus, members, [codebook], training.layout) as (rows, [vectors]):
         kernels = classifier.linear_kernels(vectors, codebook.parts, corpus.cores)
-        duals = _train(kernels, rows, members, dataset, training, corpus.cores)
+        duals, temperature = _train(kernels, rows, members, dataset, training, corpus.cores)
         trained = duals.classifier(vectors)
     log.info("Trained on %d clips of %d classes.", len(rows), len(trained.classes))
     if duals.directed:
         log.info("Left and right are told apart for %s.", ", ".join(duals.directed))
-    return Model(StoredCodebook(codebook, **vars(corpus.recipe.sampling)), training.layout, trained)
+    stored = StoredCodebook(codebook, **vars(corpus.recipe.sampling))
+    lengths = [frames for clip in rows if (frames := corpus.outcomes[clip].frames)]
+    clip_frames = statistics.median_low(lengths) if lengths else None
+    return Model(stored, training.layout, trained, temperature, clip_frames)
 
 
-def predict_clips(corpus: Corpus, model: Model) -> list[Prediction]:
-    """A prediction for each of the corpus's clips."""
+def encode_clips(corpus: Corpus, stored: StoredCodebook, layout: VectorSettings) -> np.ndarray:
+    """(clips, length) the corpus's vectors, with zeros for a clip that gives none."""
+    _refuse_foreign_vectors(corpus, stored, layout)
+    vectors = np.zeros((len(corpus.clips), stored.codebook.vector_length(layout)), np.float32)
+    work = partial(_clip_vectors, [stored.codebook], layout)
+    for number, [vector] in corpus.map(work, range(len(vectors)), "encoding"):
+        vectors[number] = vector
+    return vectors
+
+
+def predict_clips(corpus: Corpus, model: Model, calibrated: bool = False) -> list[Prediction]:
+    """A prediction for each of the corpus's clips, which gives probabilities if `calibrated`."""
     _refuse_foreign_vectors(corpus, model.stored, model.layout)
+    temperature = model.calibrated_temperature() if calibrated else None
     work = partial(_clip_scores, model)
-    predictions = [Prediction(clip.name, {}) for clip in corpus.clips]
+    predictions = [Prediction(clip.name, {}, temperature=temperature) for clip in corpus.clips]
     for number, scores in corpus.map(work, range(len(corpus.clips)), "encoding"):
         predictions[number].scores.update(zip(model.classifier.classes, scores, strict=True))
     return predictions
 
 
 def cross_validate(
-    corpus: Corpus, dataset: Dataset, folds: list[Fold], training: Training
-) -> list[list[Prediction]]:
-    """For each fold, the predictions for its test clips, by a model that never saw them."""
+    corpus: Corpus, dataset: Dataset, folds: list[Fold], training: Training, calibrated: bool
+) -> list[Prediction]:
+    """The predictions for each fold's test clips in turn, by a model that never saw them."""
     codebooks = _codebooks(corpus, [fold.train for fold in folds], training)
     used = sorted({clip for fold in folds for clip in fold.train + fold.test})
-    results = []
+    predictions = []
     with _encoded(corpus, used, codebooks, training.layout) as (rows, vector_sets):
         for fold in folds:
             if vector_sets:  # with a given codebook, one kernel serves every fold
                 parts = codebooks[0].parts
                 kernels = classifier.linear_kernels(vector_sets.pop(0), parts, corpus.cores)
-            duals = _train(kernels, rows, fold.train, dataset, training, corpus.cores)
-            predictions = [Prediction(corpus.clips[clip].name, {}) for clip in fold.test]
-            for clip, prediction in zip(fold.test, predictions, strict=True):
-                if clip in rows:
-                    scores = duals.scores(kernels[:, rows[clip]]).tolist()
-                    prediction.scores.update(zip(duals.classes, scores, strict=True))
-            results.append(predictions)
-    return results
+            duals, temperature = _train(
+                kernels, rows, fold.train, dataset, training, corpus.cores, calibrated
+            )
+            for clip in fold.test:
+                own = duals.scores(kernels[:, rows[clip]]).tolist() if clip in rows else []
+                scores = dict(zip(duals.classes, own, strict=False))
+                name, truth = corpus.clips[clip].name, dataset.labels[clip]
+                predictions.append(Prediction(name, scores, truth, fold.name, temperature))
+    return predictions
 
 
 def _codebooks(corpus: Corpus, sets: list[list[int]], training: Training) -> list[Codebook]:
@@ -118,7 +178,9 @@ def _train(
     dataset: Dataset,
     training: Training,
     threads: int,
-) -> classifier.Duals:
+    calibrated: bool = True,
+) -> tuple[classifier.Duals, float | None]:
+    """The SVM of some clips and, if it is to be `calibrated`, its temperature."""
     usable = [clip for clip in clips if clip in rows]
     labels = [dataset.labels[clip] for clip in usable]
     if lost := {dataset.labels[clip] for clip in clips} - set(labels):
@@ -128,7 +190,8 @@ def _train(
         log.warning("%s, so the classifier lacks that class.", cause)
     members = np.array([rows[clip] for clip in usable])
     groups = [dataset.groups[clip] or clip for clip in usable]
-    return classifier.train(kernels, members, labels, training.svm, threads, groups)
+    problem = kernels, members, labels, training.svm, threads, groups
+    return classifier.train(*problem), calibrate(*problem) if calibrated else None
 
 
 @contextmanager
@@ -162,11 +225,18 @@ def _clip_vectors(
         return _stored_vector(reader, codebooks[0], layout)
     encoders = [FisherEncoder(codebook, layout) for codebook in codebooks]
 
+    first, last = math.inf, -math.inf
+
     def add(rows: np.ndarray) -> None:
+        nonlocal first, last
+        first, last = rows[:, 0].min(initial=first), rows[:, 0].max(initial=last)
         for encoder in encoders:
             encoder.add(rows)
 
     reader.read(add)
+    if reader.clip.kind == "features" and encoders[0].count:
+        frames = int(last - first) + reader.recipe.trajectories.steps + 1
+        reader.outcome = reader.outcome._replace(frames=frames)
     return [encoder.vector() for encoder in encoders] if encoders[0].count else None
 
 

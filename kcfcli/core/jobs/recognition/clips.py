@@ -2,25 +2,28 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from kcfcli.core.errors import KcfError
+from kcfcli.core.errors import KcfError, OptionError, unreadable
 from kcfcli.core.formats.features.kinds import FEATURE_SUFFIXES
 from kcfcli.core.formats.features.reader import Blocks, read_clips, starts_as_features
 from kcfcli.core.formats.paths import video_name
-from kcfcli.core.jobs.engine.discovery import Clip, find_videos, mirror_name
+from kcfcli.core.jobs.engine.discovery import Clip, absolute, find_videos, mirror_name
 from kcfcli.core.jobs.engine.fingerprint import stamp, stamps_of
 from kcfcli.core.jobs.engine.journal import FOLDER, NO_RECORD, Journal
-from kcfcli.core.jobs.engine.names import POINTS, VECTOR
+from kcfcli.core.jobs.engine.names import FRAME_VECTORS, POINTS, VECTOR
 from kcfcli.core.jobs.engine.task import Outcome
-from kcfcli.core.jobs.outputs import Receive, RowOutput
+from kcfcli.core.jobs.outputs import Output, Receive, RowOutput
 from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.video_job import VideoJob, run_job
+from kcfcli.core.video.arrays import Arrays
 from kcfcli.core.video.names import VIDEO_SUFFIXES
+from kcfcli.core.video.opening import open_video
+from kcfcli.core.video.source import Source
 
 STANDARD_INPUT = Clip("standard input", "", kind="features")
 
@@ -48,6 +51,24 @@ def find_clips(inputs: Iterable[Path], skip: Path | None = None) -> list[Clip]:
     return list(clips.values())
 
 
+def one_clip_each(paths: Sequence[Path]) -> list[Clip]:
+    """The clip that each path names. A folder of clips is refused."""
+    for path in paths:
+        try:
+            path.stat()
+        except OSError as error:
+            raise unreadable(path, error) from error
+    found = {each.path: each for each in find_videos((str(p), absolute(p)) for p in paths)}
+    if folder := next((path for path in paths if absolute(path) not in found), None):
+        raise OptionError(
+            f"{folder} is a folder, and not of one clip's frames; name a clip. `kcf batch"
+            " --codebook` encodes folders."
+        )
+    clips = [found[absolute(p)]._replace(name=p.as_posix(), kind=_kind(p)) for p in paths]
+    _refuse_outdated(clip for clip in clips if clip.kind != "video")
+    return clips
+
+
 def read_clip(
     clip: Clip,
     recipe: Recipe,
@@ -60,9 +81,7 @@ def read_clip(
     if clip.kind == "vector":
         raise KcfError(f"{clip.name} is a vector already; this needs its video or features.")
     if clip.kind == "video":
-        file = clip.people_file
-        people = Path(file) if file and recipe.trajectories.stabilize else None
-        return run(VideoJob(Path(clip.path), (RowOutput(receive),), people=people, **vars(recipe)))
+        return run(video_job(clip, recipe, RowOutput(receive)))
     clips = read_clips(Path(clip.path) if clip.path else None, recipe.trajectories.row_length)
     _, blocks = next(clips)
     if several:
@@ -71,6 +90,18 @@ def read_clip(
     if next(clips, None):
         raise KcfError(f"{clip.name} holds several clips; give one at a time.")
     return outcome
+
+
+def open_clip(clip: Clip) -> Source:
+    return open_video(Path(clip.path)) if clip.frames is None else Arrays(clip.frames)
+
+
+def video_job(clip: Clip, recipe: Recipe, output: Output) -> VideoJob:
+    """The job that extracts a video's rows."""
+    file = clip.people_file
+    people = Path(file) if file and recipe.trajectories.stabilize else None
+    video = Path(clip.path) if clip.frames is None else Arrays(clip.frames)
+    return VideoJob(video, (output,), people=people, **vars(recipe))
 
 
 def pass_rows(blocks: Blocks, receive: Receive) -> Outcome:
@@ -100,12 +131,13 @@ def _derived_files(folder: Path, skip: Path | None) -> list[Clip]:
     files = find_videos([folder], suffixes=FEATURE_SUFFIXES, skip=skip)
     if vectors := [file for file in files if file.name.lower().endswith(VECTOR)]:
         return [file._replace(kind="vector") for file in vectors]
-    # Box files, label files and reports end as feature files do, and long points start as they do.
+    # Box files, label files and reports end as feature files do, and these start as they do.
+    others = (POINTS, FRAME_VECTORS)
     features = [
         file._replace(kind="features")
         for file in files
         if video_name(file.name) != file.name
-        or (not file.name.endswith(POINTS) and starts_as_features(Path(file.path)))
+        or (not file.name.endswith(others) and starts_as_features(Path(file.path)))
     ]
     # A clip's second format would be tested after training on the first.
     by_age = sorted(features, key=lambda file: stamp(file.path)[1:])

@@ -4,7 +4,7 @@ import logging
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -162,6 +162,27 @@ def load_dataset(
         _splits([found[name] for name in names]),
         is_whole=not missing,
     )
+
+
+def load_test_set(
+    folder: Path, labels: Path, split: int | None, skip: Path | None, classes: Collection[str]
+) -> Dataset:
+    """The first split's test clips, or else all, for a model that knows `classes`.
+
+    With the folder itself as `labels`, its folders name the classes.
+    """
+    is_by_folder = absolute(labels) == absolute(folder) and split is None
+    whole = load_dataset(folder, None if is_by_folder else labels, split, skip)
+    members = whole.splits[0].test if whole.splits else range(len(whole.clips))
+    if not members:
+        raise KcfError(f"{labels} has only training clips; mark some as test.")
+    clips, truths = [whole.clips[i] for i in members], [whole.labels[i] for i in members]
+    if unknown := set(truths).difference(classes):
+        cause = f"The model has no class {min(unknown)!r}"
+        if unknown == set(truths):
+            raise KcfError(f"{cause}, nor any other of {labels}; its first is {min(classes)!r}.")
+        log.warning("%s, so those clips count as wrong (%d such classes).", cause, len(unknown))
+    return Dataset(clips, truths, [""] * len(clips), [], whole.is_whole)
 
 
 def _match_labels(

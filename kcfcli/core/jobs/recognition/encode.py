@@ -3,24 +3,28 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
 from kcfcli.core.encoding.codebook import Codebook
 from kcfcli.core.encoding.fisher import FisherEncoder
 from kcfcli.core.encoding.settings import VectorSettings
-from kcfcli.core.encoding.windows import WindowEncoder, WindowReducer
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.formats.atomic import atomic_write, check_outputs, open_output
+from kcfcli.core.formats.atomic import atomic_write, check_outputs
 from kcfcli.core.formats.codebook import StoredCodebook
 from kcfcli.core.formats.features.reader import Blocks, read_clips
-from kcfcli.core.formats.npy import NpyWriter, open_npy
-from kcfcli.core.jobs.engine.discovery import Clip, absolute
+from kcfcli.core.formats.npy import open_npy
+from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.task import Outcome
 from kcfcli.core.jobs.recipe import Recipe
-from kcfcli.core.jobs.recognition.clips import STANDARD_INPUT, find_clips, pass_rows, read_clip
-from kcfcli.core.jobs.vectors import open_vector
+from kcfcli.core.jobs.recognition.clips import (
+    STANDARD_INPUT,
+    one_clip_each,
+    pass_rows,
+    read_clip,
+    video_job,
+)
+from kcfcli.core.jobs.vectors import FrameVectorOutput, open_table, open_vector
 from kcfcli.core.jobs.video_job import VideoJob, run_job
 
 NAMES_SUFFIX = ".names.txt"
@@ -56,39 +60,32 @@ def encode(
 
 def encode_frames(
     source: Path | None,
-    stored: StoredCodebook,
-    output: Path | None,
+    output: FrameVectorOutput,
     frames: int | None = None,
     run: Callable[[VideoJob], Outcome] = run_job,
 ) -> Outcome:
     """Write a row for each frame. `frames` is their number, which feature lines don't tell."""
-    clip, recipe, windows = _one_clip(source), Recipe.of(stored), stored.windows
-    is_video = clip.kind == "video"
-    if windows is None:
-        raise OptionError("--per-frame needs a codebook made with --window, such as --window 20.")
-    if is_video and frames is not None:
-        raise OptionError("--frames is for feature lines; a video's frames are counted.")
-    with _open_table(output, len(windows.projection.axes), "--per-frame") as table:
-        reducer = WindowReducer(windows.projection, table.write)
-        encoder = WindowEncoder(stored.codebook, windows.frames, reducer.add)
-        outcome = read_clip(clip, recipe, encoder.add, run)
-        _keep_earlier_result(outcome, source, output)
-        encoder.finish(outcome.frames if is_video else frames)
-        reducer.flush()
-    if not is_video and frames is None and encoder.count:
-        log.info(
-            "The rows end with the last trajectory, at frame %d; see --frames.", table.count - 1
+    clip, recipe = _one_clip(source), Recipe.of(output.stored)
+    if clip.kind == "video":
+        if frames is not None:
+            raise OptionError("--frames is for feature lines; a video's frames are counted.")
+        return run(video_job(clip, recipe, output))
+    if output.settings.align == "middle" and (recipe.trajectories.is_fast or recipe.sampling.fps):
+        raise OptionError(
+            "This codebook skips frames, and feature lines don't tell how many, so they can't be"
+            " centred; give the video, or --align end."
         )
+    with output.encoder(recipe.trajectories.steps) as encoder:
+        outcome = read_clip(clip, recipe, encoder.add, run)
+        _keep_earlier_result(outcome, source, output.path)
+        encoder.finish(frames)
+    if frames is None and encoder.count:
+        log.info("The vectors stop at the last trajectory's end; --frames gives their number.")
     return outcome
 
 
 def _one_clip(source: Path | None) -> Clip:
-    if source is None:
-        return STANDARD_INPUT
-    clip, *others = find_clips([source])
-    if others or clip.path != absolute(source):
-        raise OptionError(f"{source} is a folder of clips; `kcf batch --codebook` encodes those.")
-    return clip
+    return STANDARD_INPUT if source is None else one_clip_each([source])[0]
 
 
 def _keep_earlier_result(outcome: Outcome, source: Path | None, output: Path | None) -> None:
@@ -103,15 +100,6 @@ def _keep_earlier_result(outcome: Outcome, source: Path | None, output: Path | N
         )
 
 
-@contextmanager
-def _open_table(output: Path | None, width: int, what: str) -> Iterator[NpyWriter]:
-    with open_output(output) as stream:
-        if output is None or not stream.seekable():
-            raise OptionError(f"{what} can't go down a pipe; give -o FILE.npy.")
-        yield (table := NpyWriter(stream, width))
-        table.finish()
-
-
 def _encode_named(
     clips: Iterator[tuple[str | None, Blocks]],
     codebook: Codebook,
@@ -119,7 +107,7 @@ def _encode_named(
     source: Path | None,
     output: Path | None,
 ) -> Outcome:
-    with _open_table(output, codebook.vector_length(layout), "Named clips") as table:
+    with open_table(output, codebook.vector_length(layout), "Named clips") as table:
         assert output is not None
         check_outputs([output, names := output.with_suffix(NAMES_SUFFIX)], [source])
         with atomic_write(names) as listing:

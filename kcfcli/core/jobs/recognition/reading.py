@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -14,11 +15,13 @@ from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.pool import Pool
 from kcfcli.core.jobs.engine.task import Outcome, Pulse, Task
 from kcfcli.core.jobs.outputs import Receive
-from kcfcli.core.jobs.pooled import run_pooled
+from kcfcli.core.jobs.pooled import opening_seconds, run_pooled
 from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.recognition.cache import Cache
-from kcfcli.core.jobs.recognition.clips import read_clip
+from kcfcli.core.jobs.recognition.clips import open_clip, read_clip
 from kcfcli.core.jobs.recognition.settings import Resources
+from kcfcli.core.jobs.video_job import VideoJob
+from kcfcli.core.video.source import Source
 
 Value = TypeVar("Value")
 
@@ -35,6 +38,13 @@ class Reader:
         self.number, self.clip, self.recipe = task.number, task.clip, recipe
         self._task, self._cache, self._pulse = task, cache, pulse
         self.outcome = Outcome("ok")
+        self._source: Source | None = None
+
+    def open(self) -> Source:
+        """A video's source, which `read` then uses too."""
+        self._pulse.grace = opening_seconds(self._task.size)
+        self._source = open_clip(self.clip)
+        return self._source
 
     def read(self, receive: Receive, *, several: bool = False) -> None:
         """Hand over the rows. With `several`, a feature file may hold more clips than one."""
@@ -43,12 +53,17 @@ class Reader:
             self._pulse.beat()
             receive(rows)
 
-        run = partial(run_pooled, size=self._task.size, pulse=self._pulse)
+        def run(job: VideoJob) -> Outcome:
+            job = replace(job, video=self._source or job.video)
+            return run_pooled(job, size=self._task.size, pulse=self._pulse)
+
         extract = partial(read_clip, self.clip, self.recipe, run=run, several=several)
         if self._task.outputs:
             self.outcome = self._cache.read(self._task, extract, beat_and_receive)
         else:
             self.outcome = extract(beat_and_receive)
+        if self._source:  # After rows from the cache, its times may yet need it decoded.
+            self._pulse.grace = opening_seconds(self._task.size)
 
 
 class Corpus:
@@ -132,12 +147,16 @@ class Corpus:
             )
 
     def _fail(self, task: Task, outcome: Outcome, *, is_last_hope: bool) -> None:
-        self.outcomes[task.number], name = outcome, task.clip.name
-        error = outcome.message.replace(task.clip.path, name)
-        named = error if name in error else f"{name}: {error}"
+        self.outcomes[task.number], named = outcome, failure_message(task.clip, outcome)
         if is_last_hope:
             raise KcfError(named)
         log.warning("%s The clip is left out.", named)
+
+
+def failure_message(clip: Clip, outcome: Outcome) -> str:
+    """Why a clip can't be read, with its name."""
+    error = outcome.message.replace(clip.path or clip.name, clip.name)
+    return error if clip.name in error else f"{clip.name}: {error}"
 
 
 def _work(
