@@ -1,7 +1,7 @@
 """Run the tests of every kernel with bounds checked, at both register widths.
 
-The tests are those of each folder that holds a kernel, and a kernel that none of them runs is a
-failure. Arguments go to pytest in place of those folders.
+A kernel's tests are its module's own test file if there is one, and otherwise those of its folder.
+A kernel that none of them runs is a failure. Arguments go to pytest in place of those tests.
 """
 
 import importlib
@@ -37,9 +37,9 @@ def find_kernels() -> list[tuple[Path, str]]:
 
 
 def tests_of(file: Path) -> Path:
-    """Return the folder of tests that mirrors a module's own, or the nearest one above."""
-    folders = (ROOT / "tests" / folder for folder in file.relative_to("kcfcli").parents)
-    return next(folder for folder in folders if folder.is_dir())
+    """Return a module's test file, or else the nearest folder of tests that mirrors its own."""
+    folders = [ROOT / "tests" / folder for folder in file.relative_to("kcfcli").parents]
+    return next(path for path in (folders[0] / f"test_{file.name}", *folders) if path.exists())
 
 
 def run_tests(width: int, arguments: list[str]) -> int:
@@ -52,8 +52,8 @@ def run_tests(width: int, arguments: list[str]) -> int:
     assert CHECK_BOUNDS
     assert width == WIDTH
     kernels = find_kernels()
-    folders = {str(tests_of(file)) for file, _ in kernels}
-    tests = arguments or [str(ROOT / "tests/core/test_lanes.py"), *sorted(folders)]
+    paths = {ROOT / "tests/core/test_lanes.py", *(tests_of(file) for file, _ in kernels)}
+    tests = arguments or sorted(str(path) for path in paths if paths.isdisjoint(path.parents))
     status = int(pytest.main(["-q", "-p", "no:cacheprovider", *tests]))
     for file, name in [] if arguments else kernels:
         module = importlib.import_module(".".join(file.with_suffix("").parts))
