@@ -12,6 +12,11 @@ demo: $(INSTALLED)
 	$(BIN)/python scripts/make_samples.py demo/unseen.mp4 --motion circle --seed 99
 	@echo "A new clip, in which the object moves in a circle:"
 	@$(BIN)/kcf classify predict demo/model.npz demo/unseen.mp4
+	$(BIN)/python scripts/make_samples.py demo/long.mp4 --frames 75 --seed 99 \
+		--motion slide --motion circle --motion none --motion bounce --motion circle
+	@echo "A longer video, 3 seconds each of slide, circle, nothing, bounce and circle:"
+	@$(BIN)/kcf classify scan demo/model.npz demo/long.mp4 --render demo/timeline.png
+	@echo "Its timeline is demo/timeline.png."
 	@echo "Boxes, features and rendered videos are in demo/out; start at demo/out/report.csv."
 
 test: $(INSTALLED)

@@ -220,17 +220,32 @@ def write_dataset(
 @click.option("--size", default="320x240", show_default=True, metavar="WxH")
 @click.option("--frames", default=40, show_default=True)
 @click.option("--clips", default=4, show_default=True, help="Clips a class, if OUTPUT is a folder.")
-@click.option("--motion", type=click.Choice(list(MOTIONS)), default="circle", help="For one clip.")
+@click.option(
+    "--motion",
+    "motions",
+    type=click.Choice([*MOTIONS, "none"]),
+    default=["circle"],
+    multiple=True,
+    help="For one clip. Several give one scene after another, each --frames long.",
+)
 @click.option("--objects", default=1, help="For one clip.")
 @click.option("--seed", default=0, help="For one clip.")
 def main(
-    output: Path, size: str, frames: int, clips: int, motion: str, objects: int, seed: int
+    output: Path, size: str, frames: int, clips: int, motions: list[str], objects: int, seed: int
 ) -> None:
     width, height = map(int, size.split("x"))
-    if output.suffix:
-        write_clip(output, moving_scene(motion, width, height, frames, objects=objects, seed=seed))
-    else:
+    scenes = [
+        Scene(width, height, frames, seed=own)
+        if motion == "none"
+        else moving_scene(motion, width, height, frames, objects=objects, seed=own)
+        for own, motion in enumerate(motions, seed)
+    ]
+    if not output.suffix:
         write_dataset(output, clips, width, height, frames)
+    elif len(scenes) == 1:
+        write_clip(output, scenes[0])
+    else:
+        write_video(output, chain(*scenes))
 
 
 if __name__ == "__main__":

@@ -184,7 +184,7 @@ def predict(
         "--window",
         callback=lambda _, __, text: None if text is None else position(text, "--window"),
         metavar="N|TIME",
-        help="The length of what is classified; by default half that of a training clip.",
+        help="The length of what is classified; by default a third of a training clip.",
     ),
     click.option(
         "--threshold",

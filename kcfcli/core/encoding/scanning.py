@@ -3,9 +3,10 @@
 The video is cut into strides of a few frames. A stride's scores are those of the window around it.
 Its label is its state on the path, through the classes and "none", that makes the most of
 
-    Σ log p(state) - SWITCH × (strides in a window) × (changes of state)
+    Σ (logit p - logit threshold) - SEGMENT_COST × (strides in a window) × segments
 
-where "none" has the threshold as its probability. Viterbi's algorithm finds that path.
+where the sum is over the strides that have a class, and p is its probability. Viterbi's algorithm
+finds that path.
 """
 
 from array import array
@@ -21,12 +22,13 @@ from kcfcli.core.encoding.windows import WindowEncoder
 from kcfcli.core.trajectories.settings import HEADER
 
 STRIDES = 9  # in a window, or a few more
-SWITCH = 0.5
-STILL = -2.0  # log p of a class where nothing moves: a pause of half a window parts two segments
-SURE = 0.3  # of the way from chance to certainty: the default threshold
-# The fast preset keeps some rows of mere noise. A row moves if its path is this share of the width.
-LEAST_PATH = 0.002
-LENGTH, MEAN_X, X_POS = (HEADER.index(name) for name in ("length", "mean_x", "x_pos"))
+SEGMENT_COST = 1.0
+PAUSE = 0.5  # windows without motion, which part two segments of one class
+SURE = 0.15  # of the way from chance to certainty: the default threshold
+# The fast preset keeps some rows of mere noise. A row moves if its points' standard deviation is
+# this share of the frame's width, which is mean_x / x_pos.
+LEAST_SPREAD = 0.0015
+VAR_X, VAR_Y, MEAN_X, X_POS = map(HEADER.index, ("var_x", "var_y", "mean_x", "x_pos"))
 
 
 class Windows(NamedTuple):
@@ -79,7 +81,7 @@ class Scanner:
         span: int,
     ) -> None:
         self._classifier, self._span = classifier, span
-        self._least_path = LEAST_PATH if codebook.settings.is_fast else 0.0
+        self._least_spread = LEAST_SPREAD if codebook.settings.is_fast else 0.0
         self._stride = max(window // max(STRIDES, *(spans for _, _, spans in layout.pyramid)), 1)
         self._strides = round(window / self._stride)
         self._scores, self._moved = array("f"), array("i")
@@ -90,7 +92,8 @@ class Scanner:
 
     def add(self, rows: np.ndarray) -> None:
         self._encoder.add(rows)
-        moves = rows[:, LENGTH] * rows[:, X_POS] >= self._least_path * rows[:, MEAN_X]
+        spread = np.hypot(rows[:, VAR_X], rows[:, VAR_Y])
+        moves = spread * rows[:, X_POS] >= self._least_spread * rows[:, MEAN_X]
         self._moved.extend(map(int, set(rows[moves, 0].tolist())))
 
     def finish(self, frames: int) -> Windows:
@@ -123,9 +126,9 @@ def find_segments(
     none, starts = probabilities.shape[1], windows.starts
     is_live = np.logical_or.reduceat(windows.moving, starts) & ~np.isnan(probabilities[:, 0])
     gains = np.zeros((len(starts), none + 1), np.float32)  # over "none"
-    odds = np.maximum(probabilities, 1e-6) / max(threshold, 1e-6)
-    gains[:, :none] = np.where(is_live[:, None], np.log(odds), STILL)
-    path = best_path(gains, SWITCH * windows.strides)
+    evidence = _logit(probabilities) - _logit(threshold)
+    gains[:, :none] = np.where(is_live[:, None], evidence, -SEGMENT_COST / PAUSE)
+    path = best_path(gains, np.array([SEGMENT_COST * windows.strides] * none + [0]))
     for run in np.split(np.arange(len(path)), np.flatnonzero(np.diff(path)) + 1):
         label, live = int(path[run[0]]), run[is_live[run]]
         if label != none and len(live):
@@ -136,15 +139,17 @@ def find_segments(
                 yield Segment(start + first, start + last, label, probability)
 
 
-def best_path(gains: np.ndarray, penalty: float) -> np.ndarray:
-    """(steps,) the states that have the greatest sum of (steps, states) gains, less the penalties.
+def best_path(gains: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """(steps,) the states that have the greatest sum of (steps, states) gains, less their costs.
 
-    best[t, s] = gains[t, s] + max(best[t - 1, s], max(best[t - 1]) - penalty)
+    A state's cost is paid whenever it begins:
+
+        best[t, s] = gains[t, s] + max(best[t - 1, s], max(best[t - 1]) - costs[s])
     """
     stays, path = np.empty(gains.shape, bool), np.empty(len(gains), np.intp)
-    best = np.zeros(gains.shape[1])
+    best = -costs
     for step, gain in enumerate(gains):
-        switched = best.max() - penalty
+        switched = best.max() - costs
         stays[step] = best >= switched
         best = np.maximum(best, switched) + gain
         path[step] = best.argmax()
@@ -152,3 +157,8 @@ def best_path(gains: np.ndarray, penalty: float) -> np.ndarray:
         if stays[step, path[step]]:
             path[step - 1] = path[step]
     return path
+
+
+def _logit(probability: np.ndarray | float) -> np.ndarray:
+    share = np.clip(probability, 1e-6, 1 - 1e-6)
+    return np.log(share / (1 - share))

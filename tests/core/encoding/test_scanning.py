@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 import pytest
@@ -37,12 +37,12 @@ def test_a_window_scores_as_its_rows_would_as_a_clip(pyramid):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_path_is_the_best_of_all(seed):
-    gains = np.random.default_rng(seed).normal(size=(6, 3))
+    gains, costs = np.random.default_rng(seed).normal(size=(6, 3)), np.array([0.8, 0.8, 0])
 
     def worth(path):
-        return gains[range(6), path].sum() - 0.8 * np.count_nonzero(np.diff(path))
+        return gains[range(6), path].sum() - sum(costs[state] for state, _ in groupby(path))
 
-    assert tuple(best_path(gains, 0.8)) == max(product(range(3), repeat=6), key=worth)
+    assert tuple(best_path(gains, costs)) == max(product(range(3), repeat=6), key=worth)
 
 
 def segments(first_class, still=()):

@@ -16,8 +16,9 @@ from kcfcli.core.jobs.sampling import Sampler
 from kcfcli.core.jobs.settings import Frames, Seconds
 from kcfcli.core.video.source import Source
 
-# Half a training clip tells a class nearly as well as a whole one, and blurs its ends less.
-CLIP_SHARE = 0.5
+# Windows shorter than a training clip blur an action's ends less, and a segment pools many of them.
+CLIP_SHARE = 1 / 3
+FEWEST_SPANS = 2  # of a trajectory, in the default window
 
 
 def scan_videos(corpus: Corpus, model: Model, settings: ScanSettings) -> Iterator[Scan]:
@@ -63,7 +64,7 @@ def _scan(model: Model, temperature: float, settings: ScanSettings, reader: Read
 
 def _window_frames(window: int | Seconds | None, model: Model, source: Source, span: int) -> int:
     if window is None:
-        return max(round(CLIP_SHARE * (model.clip_frames or 0)), span)
+        return max(round(CLIP_SHARE * (model.clip_frames or 0)), FEWEST_SPANS * span)
     if isinstance(window, int):
         return window
     if source.rate is None:
