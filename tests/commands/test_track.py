@@ -141,3 +141,18 @@ def test_a_half_size_jpeg_of_david(reference, tmp_path):
     table = track(david, "--start-image", tmp_path / "still.jpg", bbox(truth[200] / 2), "-E", 210)
     assert table["frame"].tolist() == list(range(200, 211))
     np.testing.assert_allclose(boxes_of(table)[0], truth[200])
+
+
+def test_its_own_rows_come_back_unchanged_on_any_number_of_threads(tmp_path):
+    paths = [line((10, 20, 30, 30), (3, 0), range(12, 18)), line((120, 90, 30, 30), (5, 0))]
+    video = write_video(tmp_path / "v.mkv", Scene(200, 150, 30, paths))
+    boxes = [bbox(path(0)) for path in paths]
+    first = run("track", video, *boxes, "--threads", 1)
+    assert run("track", video, *boxes, "--threads", 3).stdout == first.stdout
+    table = box_table(first.stdout)
+    assert set(table["status"]) == {"tracked", "interpolated", "lost"}
+    gone = table.query("id == '2' and status == 'lost'")["frame"].min()
+    assert f"target 2: found in {gone} of 30 frames; lost in {gone}-29" in first.stderr
+    (tmp_path / "rows.csv").write_text(first.stdout)
+    again = track(video, "--bbox-file", tmp_path / "rows.csv")
+    assert again.drop(columns="score").equals(table.drop(columns="score"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from kcfcli.core.tracking import outline
 from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.confidence import Circumstances, Confidence, chance
+from kcfcli.core.tracking.confidence import FOUND_ABOVE, Circumstances, Confidence, chance
 from kcfcli.core.tracking.locator import Sighting
 from kcfcli.core.tracking.models import Models, Observation
 from kcfcli.core.tracking.motion import Motion
@@ -17,9 +17,8 @@ from kcfcli.core.tracking.recovery import Recovery
 from kcfcli.core.tracking.scene import Scene
 from kcfcli.core.tracking.signature import closeness
 
-# Log odds. A target is kept above 0.
+# Log odds.
 SURE_ABOVE = 1.2  # Learning reaches its full rate here.
-FOUND_ABOVE = 1.3
 WORTH_FOLLOWING = -1.5  # Such a guess is looked at again in the next frame,
 PATIENCE = 0.3  # but loses this much to a fresh one for each frame in which it has not convinced.
 
@@ -257,7 +256,7 @@ class Adaptive:
             outside=pose.share_outside(box),
             absence=absence,
             crowding=absence * math.log(len(cosines)),
-            rival=clamp(self._recovery.rivals.strongest - sighting.strength, -0.3, 0.3),
+            rival=clamp(self._recovery.rivals.strongest - sighting.strength, -0.45, 0.3),
             other=clamp(closeness(cosines.max()) - seen.looks.signature, -0.5, 0.5),
             streak=math.log1p(min(streak, 10)),
         )

@@ -23,6 +23,7 @@ SMALLEST_WINDOW = 16  # frame pixels, so that a tiny target may still move
 SMALLEST_GRID = 8  # cells, so that the taper leaves something of a thin window
 LARGEST_NATIVE_WINDOW = 1024
 NARROWEST_LABEL = 0.5  # cells
+DISTANCE_POWER = 0.12  # makes a distance vary with scale about as a peak of HOG does
 
 
 class Features:
@@ -55,7 +56,12 @@ class Features:
 
 
 class KernelFilter:
-    """Kernel ridge regression over all cyclic shifts of a sample, given by its spectra."""
+    """Kernel ridge regression over all cyclic shifts of a sample, given by its spectra.
+
+    Attributes:
+        distances: For grey pixels at several scales, each detected sample's least squared distance
+            from the model. It chooses their scale, since their peaks hardly depend on that.
+    """
 
     def __init__(
         self, shape: tuple[int, int], label_sigma: float, most: int, settings: TrackerSettings
@@ -68,6 +74,8 @@ class KernelFilter:
         self._spectra, self._planes = transform.spectra(most), transform.planes(most)
         self._model, self._alpha = transform.spectra(channels), np.zeros_like(self._label)
         self._model_energy = 0.0
+        self.distances: list[float] = []
+        self._measures = settings.features == "gray" and most > 1
 
     def train(self, sample: np.ndarray, rate: float) -> None:
         """Blend a sample, and the coefficients that it alone would give, into the model."""
@@ -97,6 +105,8 @@ class KernelFilter:
             energies = energy(sample, transform.weights) + other_energy
             spectra[index, 0, 0] -= energies / 2 * math.prod(transform.shape)
         transform.inverse(spectra, values)
+        if self._measures:
+            self.distances = (-values[..., : transform.shape[1]].max(axis=(1, 2))).tolist()
         values *= 2 * self._sharpness
         np.exp(np.minimum(values, 0, out=values), out=values)
         return transform.forward(values, spectra)
@@ -132,10 +142,10 @@ class Classic:
     def update(self, pixels: Pixels) -> Result:
         """Find the target near its last place, then learn its look there."""
         peaks = self._filter.detect(self._scaled(pixels, list(map(self._window, self._factors))))
-        merits = [
-            max(peak.height, 0) * handicap
-            for peak, handicap in zip(peaks, self._handicaps, strict=True)
-        ]
+        fits = [max(peak.height, 0) for peak in peaks]
+        if self._filter.distances:
+            fits = [max(distance, 1e-6) ** -DISTANCE_POWER for distance in self._filter.distances]
+        merits = [fit * handicap for fit, handicap in zip(fits, self._handicaps, strict=True)]
         best = merits.index(max(merits))
         peak, factor = peaks[best], self._factors[best]
         centre = self._window(factor).point(peak.x * self._cell, peak.y * self._cell)

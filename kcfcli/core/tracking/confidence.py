@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+FOUND_ABOVE = 1.3  # log odds; a target that is followed is kept above 0
 USUAL_RATE = 0.025
 MEMORY_RATE = 0.1  # of the evidence for the score
 EARLY = 40  # frames after a mark, which show how the target really looks
@@ -81,48 +82,43 @@ class Circumstances(NamedTuple):
 # Two logistic regressions, fitted on public sequences with each weight held to its natural sign:
 # for finding a lost target, and for the score.
 WEIGHTS = {
-    "constant": (0.43, -0.12),
-    "response": (2.71, 0.59),
-    "colour": (0.48, 0.23),
+    "constant": (0.43, 0.48),
+    "response": (2.71, 0.48),
+    "colour": (0.48, 0.00),
     "recent": (4.49, 0.00),
-    "first": (0.38, 1.62),
+    "first": (0.38, 1.16),
     "gallery": (1.13, 0.00),
-    "signature": (0.64, 1.31),
-    "blob": (0.31, 1.61),
-    "usual response": (0.00, -0.11),
+    "signature": (0.64, 1.03),
+    "blob": (0.31, 0.00),
+    "usual response": (0.00, 0.00),
     "usual colour": (0.00, 0.00),
     "usual recent": (-1.66, 0.00),
-    "usual first": (0.00, -1.62),
+    "usual first": (0.00, -1.16),
     "usual gallery": (0.00, 0.00),
-    "usual signature": (-0.59, 0.00),
+    "usual signature": (-0.59, -0.08),
     "usual blob": (0.00, 0.00),
-    "stuck": (0.00, 0.00),
+    "stuck": (0.00, -0.01),
     "background": (-0.01, -0.39),
-    "surprise": (-1.09, -1.03),
+    "surprise": (-1.09, -2.17),
     "spread": (-0.33, 0.00),
     "unseen": (-0.35, 0.00),
     "cover": (0.00, 0.00),
-    "outside": (-2.55, -5.94),
-    "absence": (-0.46, 0.00),
-    "crowding": (-1.60, 0.00),
-    "rival": (-2.26, -4.75),
-    "other": (-0.86, 0.00),
+    "outside": (-2.55, 0.00),
+    "absence": (-0.46, -2.08),
+    "crowding": (-1.60, -5.17),
+    "rival": (-2.26, -2.90),
+    "other": (-0.86, -0.18),
     "streak": (0.27, 0.00),
-    "risk": (0.00, -0.85),
+    "risk": (0.00, -0.95),
 }
 RESUMING, SCORING = np.array(list(WEIGHTS.values())).T
 
-STUCK, RELATIVE, NEEDED, SIGNATURE, BACKGROUND, COVER, OUTSIDE, SURPRISE = (
-    0.35,
-    0.2,
-    0.2,
-    0.4,
-    1.5,
-    0.15,
-    1.0,
-    0.04,
-)
-CROWD = 0.0
+# Whether a target is still there: its support, less these, in log odds. They are set by trial.
+ODDS_A_SUPPORT = 8
+NEEDED, NEEDED_SHARE = 0.23, 0.2  # in any case, and of the usual support
+STUCK_SHARE = 0.35  # of the support, if the box is stuck
+NEW_COLOURS_AMONG_OTHERS, NEW_COLOURS_ALONE = 0.4, 0.2
+BACKGROUND, COVER, OUTSIDE, SURPRISE = 1.5, 0.15, 1.0, 0.04
 
 
 class Confidence:
@@ -139,13 +135,11 @@ class Confidence:
 
     def log_odds(self, looks: Looks, circumstances: Circumstances, is_new: bool) -> float:
         """Return the log odds that the target is still at a place or, if that is new, is found."""
+        margin = self._margin(looks, circumstances)
         if not is_new:
-            return self._following(looks, circumstances) - 8 * SURPRISE * circumstances.surprise
-        found = (
-            float(RESUMING @ (1, *looks, *self.usual, *circumstances, 0))
-            - CROWD * circumstances.crowding
-        )
-        return min(found, self._following(looks, circumstances))
+            return ODDS_A_SUPPORT * (margin - SURPRISE * circumstances.surprise)
+        found = float(RESUMING @ (1, *looks, *self.usual, *circumstances, 0))
+        return min(found, FOUND_ABOVE + ODDS_A_SUPPORT * margin)  # or it would be lost at once
 
     def learn(
         self,
@@ -177,17 +171,18 @@ class Confidence:
         """Take note that the box has been on another target."""
         self._risk += 2
 
-    def _following(self, looks: Looks, circumstances: Circumstances) -> float:
-        """The support must outweigh a share of the usual one. Changed colours betray a cover."""
-        margin = (
-            looks.support * (1 - STUCK * circumstances.stuck)
-            - (NEEDED + RELATIVE * self.usual.support)
-            - SIGNATURE * max(self.usual.signature - looks.signature - 0.2, 0)
+    def _margin(self, looks: Looks, circumstances: Circumstances) -> float:
+        """Return by how much the support exceeds what is needed. New colours betray a cover."""
+        is_alone = circumstances.other <= -0.5
+        new_colours = max(self.usual.signature - looks.signature - 0.2, 0)
+        return (
+            looks.support * (1 - STUCK_SHARE * circumstances.stuck)
+            - (NEEDED + NEEDED_SHARE * self.usual.support)
+            - (NEW_COLOURS_ALONE if is_alone else NEW_COLOURS_AMONG_OTHERS) * new_colours
             - BACKGROUND * max(circumstances.background - 0.6, 0)
             - COVER * circumstances.cover
             - OUTSIDE * max(circumstances.outside - 0.3, 0)
         )
-        return 8 * margin
 
 
 def chance(log_odds: float) -> float:

@@ -30,9 +30,9 @@ CHROMA = 0.9  # the weight of hue among the channels
 
 # The share of a cell's features that is dropped if it is background, another target's, or has
 # none of the target's colours.
-BACKGROUND_MUTING, COVER_MUTING, COLOUR_MUTING = 0.9, 0.85, 0.4
+BACKGROUND_MUTING, COVER_MUTING, COLOUR_MUTING = 0.9, 0.85, 0.3
 
-COLOUR_WEIGHT = 0.45  # of the likelihood within the box, in choosing a place
+COLOUR_WEIGHT = 0.33  # of the likelihood within the box, in choosing a place
 CONTRAST_WEIGHT = 1.0  # of its excess over that of the surroundings, in a place's strength
 SURPRISE_WEIGHT = 0.2  # the power of the motion's bell, in choosing a place
 MOST_PEAKS = 4
@@ -124,9 +124,7 @@ class Locator:
         self._histograms.by_cell(self._describe.patch, self._likelihood)
         cells = Window(window.x, window.y, window.step_x * CELL, window.step_y * CELL, window.angle)
         scene.layers(cells, others, GRID, self._layers)
-        _mute(
-            self._layers, BACKGROUND_MUTING, COVER_MUTING, COLOUR_MUTING, self._likelihood, features
-        )
+        _mute(self._layers, self._likelihood, features)
         transform.forward(features, self._spectra)
 
     def _peaks(self, prior: np.ndarray) -> Iterator[Sighting]:
@@ -146,22 +144,15 @@ class Locator:
 
 
 @kernel
-def _mute(
-    layers: np.ndarray,
-    background: float,
-    cover: float,
-    colour: float,
-    likelihood: np.ndarray,
-    features: np.ndarray,
-) -> None:
+def _mute(layers: np.ndarray, likelihood: np.ndarray, features: np.ndarray) -> None:
     """Weaken the likelihood and the features of the cells that can't be the target's."""
     for y in range(GRID):
         for x in range(0, GRID, LANES):
-            gain = (1 - background * maximum(-load(layers, 0, y, x), 0)) * (
-                1 - cover * load(layers, 1, y, x)
+            gain = (1 - BACKGROUND_MUTING * maximum(-load(layers, 0, y, x), 0)) * (
+                1 - COVER_MUTING * load(layers, 1, y, x)
             )
             store(likelihood, y, x, load(likelihood, y, x) * gain)
-            gain *= 1 - colour * maximum(1 - 2 * load(likelihood, y, x), 0)
+            gain *= 1 - COLOUR_MUTING * maximum(1 - 2 * load(likelihood, y, x), 0)
             for channel in range(len(features)):
                 store(features, channel, y, x, load(features, channel, y, x) * gain)
 

@@ -19,12 +19,12 @@ from kcfcli.core.tracking.silhouette import Blob, Silhouette
 
 LEARNING_RATE = 0.028  # a frame's weight in the filter and the template
 HEAD_START = 5  # The first frame counts as this many, until that rate takes over.
-COLOUR_RATE = 0.05
+COLOUR_RATE = 0.07
 VIEW_ALLOWANCE = 0.1  # A view is finer than the filter's window, so noise changes it more.
 USUAL_SHARE = 0.6  # of the usual match in rigidity, so that a passing cover isn't taken for a twist
 
 HABIT = 0.5  # share of the given box's distance from the outline that is taken to be intended
-OUTLINE_PULL = 0.16  # share of the way to the outline that the pose goes in a frame
+OUTLINE_PULL = 0.14  # share of the way to the outline that the pose goes in a frame
 OUTLINE_RATE, OUTLINE_SHOWN = 0.2, 0.7  # of the rest's running mean, and its share in the result
 
 
@@ -40,7 +40,7 @@ class Observation(NamedTuple):
     stillness: float
     match: Match
     sight: Sight
-    blob: Blob
+    blob: Blob | None
 
 
 class Models:
@@ -66,7 +66,15 @@ class Models:
         blob = self._silhouette.find(scene.pixels, pose, frames_lost)
         first, gallery = self.appearance.likeness(match.view)
         signature = closeness(sight.signature @ self.appearance.signature)
-        looks = Looks(response, sight.colour, match.recent, first, gallery, signature, blob.weight)
+        looks = Looks(
+            response,
+            sight.colour,
+            match.recent,
+            first,
+            gallery,
+            signature,
+            blob.weight if blob else 0,
+        )
         stillness = min(self.locator.stillness(pose), match.earlier + VIEW_ALLOWANCE)
         return Observation(pose, looks, stillness, match, sight, blob)
 
@@ -84,7 +92,8 @@ class Models:
         offsets = freedom * (outline.offsets(seen.sight.odds) - self._habit)
         pose.pull(outline.moved(pose.bounds(), offsets), OUTLINE_PULL)
         rigidity = USUAL_SHARE * usual.recent + (1 - USUAL_SHARE) * match.recent
-        self._silhouette.follow(pose, seen.blob, rigidity, freedom)
+        if seen.blob:
+            self._silhouette.follow(pose, seen.blob, rigidity, freedom)
         self.locator.learn(pose, rate)
         self._closeup.learn(trust * COLOUR_RATE)
         # The template holds the pose to its own framing, so only the result can follow the rest.

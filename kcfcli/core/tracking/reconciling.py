@@ -7,10 +7,11 @@ from kcfcli.core.tracking.scores import overlaps
 from kcfcli.core.tracking.track import Track
 
 SAME_OBJECT = 0.25  # the overlap of the two passes' boxes
-CONTESTED = 4  # frames in which both are sure of different objects
-MARGIN, SURE, BETTER = 0.1, 0.8, 0.05
-TRACE_TRUST = 0.3
-LEAST_HAZARD = 0.02
+CONTESTED = 4  # frames in which the two follow different objects, before that counts
+JUDGED = 30  # frames of what was found again, whose mean score speaks for it
+SURE, WORSE, BETTER = 0.8, 0.1, 0.05  # that score, and its margins beside the contested frames'
+LIKELY = 0.3  # the least chance at which a pass is believed
+LEAST_HAZARD = 0.02  # of going wrong in a frame, where one with the score 0 has 1
 
 
 def reconcile(track: Track, trace: Trace) -> None:
@@ -25,10 +26,10 @@ def reconcile(track: Track, trace: Trace) -> None:
     if trace.seed.kind == "first":
         forward.adopt(backward, np.arange(len(forward)))
     elif trace.seed.kind == "mark":
-        _between_marks(forward, backward, trace)
-    elif not _is_link_sound(track, forward, backward, trace):
-        piece = track.part(trace.seed.gap.stop, len(track)).pieces()[:1]
-        track.disown(trace.seed.gap.stop + np.array(piece, int).ravel())
+        _between_marks(forward, backward)
+    else:
+        gap = trace.seed.gap
+        _across_gap(forward, backward, max(gap.start - first, 0), track.part(gap.stop, len(track)))
 
 
 def _compare(forward: Track, backward: Track) -> tuple[np.ndarray, np.ndarray]:
@@ -39,58 +40,51 @@ def _compare(forward: Track, backward: Track) -> tuple[np.ndarray, np.ndarray]:
     return same, both & ~same
 
 
-def _is_link_sound(track: Track, forward: Track, backward: Track, trace: Trace) -> bool:
-    """Say whether what was found after a loss is the target, and if so, take over its past.
+def _across_gap(forward: Track, backward: Track, lost_at: int, rest: Track) -> None:
+    """Check what was found after a loss, at the start of `rest`, and take over its past.
 
     One object can't be in two places. If what was found can be traced back to a time when the
-    target was being tracked elsewhere, then one of the two was a stranger.
+    target was being tracked elsewhere, then one was a stranger, or else the trace has slipped.
     """
-    gap, first = trace.seed.gap, min(trace.results)
+    if not (len(rest) and rest.tracked[0]):
+        return
+    piece = np.array(rest.pieces()[0])
+    found = rest.scores[piece[:JUDGED]].mean()
     same, different = _compare(forward, backward)
-    met = np.flatnonzero(same[: max(gap.start - first, 0)])
-    after = np.arange(met[-1] + 1 if len(met) else 0, len(forward))
-    contested = after[different[after]]
-    if len(contested) >= CONTESTED:
-        found = track.scores[gap.stop : trace.seed.frame + 20][
-            track.tracked[gap.stop : trace.seed.frame + 20]
-        ]
-        rival = forward.scores[contested].mean()
-        if not len(found) or found.mean() < max(rival - MARGIN, SURE):
-            return False
-        if found.mean() < rival + BETTER:
-            return True
-    backward.scores *= track.scores[trace.seed.frame]
-    forward.adopt(
-        backward,
-        after[backward.tracked[after] & ~same[after] & (backward.scores[after] > TRACE_TRUST)],
-    )
-    return True
+    rows = np.arange(np.flatnonzero(same[:lost_at]).max(initial=-1) + 1, len(forward))
+    if different[rows].sum() >= CONTESTED:
+        rival = forward.scores[rows[different[rows]]].mean()
+        if found < max(rival - WORSE, SURE):
+            rest.disown(piece)
+            return
+        if found < rival + BETTER:
+            return
+    backward.scores *= found
+    is_new = backward.tracked & ~same & (backward.scores > LIKELY)
+    forward.adopt(backward, rows[is_new[rows]])
 
 
-def _between_marks(forward: Track, backward: Track, trace: Trace) -> None:
-    """Each pass is right at its own mark, and may go wrong once, most likely where it had doubts.
-
-    The chance that it is still right falls with the doubts on its way. If it misses the other
-    mark, it has surely gone wrong by then.
-    """
+def _between_marks(forward: Track, backward: Track) -> None:
+    """Take each frame from the pass that is likelier to be right there, or from both."""
     same, _ = _compare(forward, backward)
     ahead = _chances(forward.scores, same)
     back = _chances(backward.scores[::-1], same[::-1])[::-1]
+    takes_back = backward.tracked & (back > np.where(forward.tracked, ahead, LIKELY))
+    forward.disown(np.flatnonzero(forward.tracked & (ahead < LIKELY)))
+    np.minimum(forward.scores, ahead, out=forward.scores)
+    np.minimum(backward.scores, back, out=backward.scores)
     share = np.linspace(0, 1, len(forward) + 2)[1:-1, None]
-    mixed = forward.boxes + share * (backward.boxes - forward.boxes)
-    takes_back = backward.tracked & (back > np.where(forward.tracked, ahead, TRACE_TRUST))
-    forward.disown(np.flatnonzero(forward.tracked & (ahead < TRACE_TRUST)))
-    forward.scores[:], backward.scores[:] = (
-        np.minimum(forward.scores, ahead),
-        np.minimum(backward.scores, back),
-    )
-    backward.boxes[same] = mixed[same]
-    backward.scores[same] = 1 - (1 - forward.scores[same]) * (1 - backward.scores[same])
+    backward.boxes[same] = (forward.boxes + share * (backward.boxes - forward.boxes))[same]
+    backward.scores[same] = 1 - ((1 - forward.scores) * (1 - backward.scores))[same]
     forward.adopt(backward, np.flatnonzero(takes_back | same))
 
 
 def _chances(scores: np.ndarray, same: np.ndarray) -> np.ndarray:
-    """Return the chance that a pass is still right, which is sure up to where both last agree."""
+    """Return the chance that a pass is still right in each frame after its own mark.
+
+    It is right as long as the other pass agrees. After that it goes wrong before the other mark,
+    most likely where it had doubts: `chance = 1 - hazard so far / all hazard`.
+    """
     hazards = LEAST_HAZARD + (1 - scores)
     hazards[: np.flatnonzero(same).max(initial=-1) + 1] = 0
     return 1 - np.cumsum(hazards) / (hazards.sum() + LEAST_HAZARD)

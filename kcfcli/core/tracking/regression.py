@@ -16,7 +16,7 @@ from kcfcli.core.lanes import LANES, load, splat, store
 from kcfcli.core.tracking.fourier import Transform, blend, correlate, dot, lags
 from kcfcli.core.tracking.patches import planes
 
-LABEL_SIGMA = 0.12  # target sizes
+LABEL_SIGMA = 0.11  # target sizes
 SUPPORT = 1.5  # target sizes
 PENALTY_AT_CENTRE = 0.8
 PENALTY_AT_EDGE = 14.0  # It grows with the fourth power of the distance.

@@ -32,7 +32,6 @@ class Seed(NamedTuple):
     Attributes:
         kind: A target's "first" mark, a later "mark", or a frame soon after it was "found" again.
         gap: For "found", the loss before it.
-        arrival: For "mark", what the forward pass had in that frame.
     """
 
     id: str
@@ -40,7 +39,6 @@ class Seed(NamedTuple):
     stop: int
     kind: Literal["first", "mark", "found"]
     gap: range = range(0)
-    arrival: Result | None = None
 
 
 @dataclass
@@ -90,7 +88,7 @@ def _seeds_between_marks(id: str, track: Track, free: range, arrival: Result | N
         is_sure = tracked.all() and track.scores[free].min() > SURE
         if is_sure and arrival.box.overlap(mark.box) > ON_TIME:
             return []
-        return [Seed(id, free.stop, free.start, "mark", arrival=arrival)]
+        return [Seed(id, free.stop, free.start, "mark")]
     seeds, pieces = [], [range(-1, 0), *track.part(free.start, free.stop).pieces()]
     for before, piece in pairwise(pieces):
         gap = range(free.start + before.stop, free.start + piece.start)

@@ -28,11 +28,11 @@ class Scores(NamedTuple):
 
 
 def overlaps(boxes: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Return the intersection over union of (n, 4) x, y, w, h boxes, NaN where either has NaN."""
-    near = np.maximum(boxes[:, :2], truth[:, :2])
-    far = np.minimum(boxes[:, :2] + boxes[:, 2:], truth[:, :2] + truth[:, 2:])
-    shared = np.clip(far - near, 0, None).prod(axis=1)
-    union = boxes[:, 2:].prod(axis=1) + truth[:, 2:].prod(axis=1) - shared
+    """Return the intersection over union of (..., 4) x, y, w, h boxes, NaN where either has NaN."""
+    near = np.maximum(boxes[..., :2], truth[..., :2])
+    far = np.minimum(boxes[..., :2] + boxes[..., 2:], truth[..., :2] + truth[..., 2:])
+    shared = np.clip(far - near, 0, None).prod(axis=-1)
+    union = boxes[..., 2:].prod(axis=-1) + truth[..., 2:].prod(axis=-1) - shared
     return np.minimum(shared / union, 1)
 
 

@@ -1,4 +1,4 @@
-"""Follow a target's size, proportions and turn, by matching slightly warped views to a template."""
+"""Follow a target's size and rotation, by matching slightly warped views to a template."""
 
 import math
 from typing import NamedTuple
@@ -22,17 +22,14 @@ FIRST_SHARE = 0.25  # of the first view in the template, where the recent ones h
 
 # The warp between views, in logarithms or radians, and the share of the best fit that is taken.
 SCALE_STEP, SCALE_GAIN = 0.055, 0.9
-ASPECT_STEP, ASPECT_GAIN = 0.04, 0.15
 TURN_STEP = 0.14
 CLEAR_MATCH = 0.3  # Below this cosine the gains fall, since the best fit is mostly chance.
 CLEAR_TURN = (0.15, 0.55)  # A turn needs a clearer one, or swinging limbs would pass for it.
-CLEAR_STRETCH = (0.5, 0.75)  # Proportions drift most easily, so they need the clearest.
 SPIN_KEPT, SPIN_RATE = 0.8, 0.3  # share of the recent turning that is expected to go on
 UPRIGHT = 0.02  # radians a frame, at most, by which the pose falls back upright
 
-# Changes of log width, log height and angle: none, then each step backward and forward.
-AXES = ((SCALE_STEP, SCALE_STEP, 0), (ASPECT_STEP, -ASPECT_STEP, 0), (0, 0, TURN_STEP))
-WARPS = [(0, 0, 0), *([sign * part for part in step] for step in AXES for sign in (-1, 1))]
+# Changes of log size and angle: none, then each step backward and forward.
+WARPS = ((0, 0), (-SCALE_STEP, 0), (SCALE_STEP, 0), (0, -TURN_STEP), (0, TURN_STEP))
 
 
 class Match(NamedTuple):
@@ -78,13 +75,11 @@ class Shape:
         """Warp the pose last matched towards the best fit, its sides as far as they are free."""
         middle, *others = match.cosines
         clarity = ramp(match.recent, 0, CLEAR_MATCH)
-        scale, aspect, turn = (
+        scale, turn = (
             clarity * clamp(0.5 * (after - before) / max(2 * middle - before - after, 1e-4), -1, 1)
             for before, after in zip(others[::2], others[1::2], strict=True)
         )
         pose.grow(math.exp(freedom * SCALE_GAIN * SCALE_STEP * scale))
-        aspect *= freedom * ramp(match.recent, *CLEAR_STRETCH)
-        pose.stretch(math.exp(ASPECT_GAIN * ASPECT_STEP * aspect))
         turn = TURN_STEP * turn * ramp(match.recent, *CLEAR_TURN) + SPIN_KEPT * self._spin
         pose.angle += turn - UPRIGHT * math.sin(pose.angle)
         self._spin += SPIN_RATE * (turn - self._spin)
@@ -95,8 +90,8 @@ class Shape:
         step_x, step_y = CONTEXT * pose.w / COLUMNS / CELL, CONTEXT * pose.h / ROWS / CELL
         angle = pose.angle + SPIN_KEPT * self._spin
         windows = [
-            Window(pose.x, pose.y, step_x * math.exp(w), step_y * math.exp(h), angle + turn)
-            for w, h, turn in WARPS
+            Window(pose.x, pose.y, step_x * math.exp(size), step_y * math.exp(size), angle + turn)
+            for size, turn in WARPS
         ]
         _standardise(self._describe(pixels, windows), self._taper, self._views)
 

@@ -20,6 +20,7 @@ TELLING = (0.75, 0.95)  # the seed's likelihood at which a blob begins to count,
 # The usual overlap of blob and box at which blobs begin to count, and count in full.
 AGREEMENT = (0.45, 0.65)
 AGREEMENT_RATE = 0.01
+RETRY_EVERY = 4  # frames between looks, while blobs don't count
 AREA_RATE = 0.1
 AREA_SIGMA = 0.6  # of the logarithm; it doubles over the first frames of a loss
 DOUBLING_FRAMES = 30
@@ -45,11 +46,15 @@ class Silhouette:
         self._histograms, self._sampler = histograms, Sampler(PROBES, PROBES, 1)
         bell = np.exp(-0.5 * (np.linspace(-0.5, 0.5, PROBES, dtype=np.float32) / SEED_SIGMA) ** 2)
         self._near = np.outer(bell, bell)
+        self._calls = 0
         first = self._outline(pixels, pose)
         self._agreement, self._area = first.box.overlap(pose.box()), first.area or pose.w * pose.h
 
-    def find(self, pixels: Pixels, pose: Pose, frames_lost: int) -> Blob:
+    def find(self, pixels: Pixels, pose: Pose, frames_lost: int) -> Blob | None:
         """Return the blob near a pose. It is credible if alone, and of about the usual area."""
+        self._calls += 1
+        if self._agreement < AGREEMENT[0] and self._calls % RETRY_EVERY:
+            return None
         blob = self._outline(pixels, pose)
         if not blob.area:
             return blob
@@ -60,7 +65,8 @@ class Silhouette:
     def follow(self, pose: Pose, blob: Blob, rigidity: float, freedom: float) -> None:
         """Learn from the blob at the target's pose, and pull that pose towards it."""
         box = pose.box()
-        self._agreement += AGREEMENT_RATE * (blob.box.overlap(box) - self._agreement)
+        frames = RETRY_EVERY if self._agreement < AGREEMENT[0] else 1
+        self._agreement += frames * AGREEMENT_RATE * (blob.box.overlap(box) - self._agreement)
         if blob.area:
             self._area *= (blob.area / self._area) ** AREA_RATE
         pull = min(freedom * PULL * blob.weight * ramp(rigidity, RIGID_ABOVE, 0), 1)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.patches import Window
 from kcfcli.core.tracking.scores import overlaps
 from kcfcli.core.tracking.settings import FEATURES, PUBLISHED, SCALE_MODES
@@ -97,3 +98,13 @@ def test_every_mode_follows_a_target(features, mode):
     tracker = Tracker(first, scene.boxes()[0], "classic", features=features, scale_mode=mode)
     boxes = np.array([tracker.update(frame).box for frame in rest])
     assert overlaps(boxes, scene.boxes()[1:]).min() > 0.7
+
+
+def test_grey_pixels_follow_a_size_that_grows_and_shrinks():
+    def path(n):
+        return Box.around(160, 120, *[40 + 40 * np.sin(np.pi * n / 119)] * 2)
+
+    first, *rest = Scene(length=120, paths=[path])
+    tracker = Tracker(first, path(0), "classic", features="gray")
+    widths = [tracker.update(frame).box.w for frame in rest]
+    assert (widths[59], widths[-1]) == pytest.approx((80, 40), rel=0.15)
