@@ -13,7 +13,7 @@ from kcfcli.core.view.player import Player
 from kcfcli.core.view.window import Window, printable, put_image
 
 LANES = 6  # that are shown at once
-NAMES, MARGIN, AXIS, LANE, KEY = 130, 10, 20, 20, 5  # pixels
+NAMES, MARGIN, AXIS, LANE, KEY = 145, 10, 20, 20, 5  # pixels
 WIDTH, TICK_SPACING = 880, 70  # pixels, at least
 PAPER = (255, 255, 255)
 # In rising order of urgency, since a pixel that holds several frames shows the most urgent.
