@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-FOUND_ABOVE = 1.3  # log odds; a target that is followed is kept above 0
+FOUND_ABOVE = 1.4  # log odds; a target that is followed is kept above 0
 USUAL_RATE = 0.025
 MEMORY_RATE = 0.1  # of the evidence for the score
 EARLY = 40  # frames after a mark, which show how the target really looks
@@ -139,7 +139,7 @@ class Confidence:
         if not is_new:
             return ODDS_A_SUPPORT * (margin - SURPRISE * circumstances.surprise)
         found = float(RESUMING @ (1, *looks, *self.usual, *circumstances, 0))
-        return min(found, FOUND_ABOVE + ODDS_A_SUPPORT * margin)  # or it would be lost at once
+        return min(found, ODDS_A_SUPPORT * margin)
 
     def learn(
         self,

@@ -8,7 +8,7 @@ from kcfcli.core.tracking.track import Track
 
 SAME_OBJECT = 0.25  # the overlap of the two passes' boxes
 CONTESTED = 4  # frames in which the two follow different objects, before that counts
-JUDGED = 30  # frames of what was found again, whose mean score speaks for it
+JUDGED = 30  # frames of what was found again, whose mean score may speak for it
 SURE, WORSE, BETTER = 0.8, 0.1, 0.05  # that score, and its margins beside the contested frames'
 LIKELY = 0.3  # the least chance at which a pass is believed
 LEAST_HAZARD = 0.02  # of going wrong in a frame, where one with the score 0 has 1
@@ -49,7 +49,7 @@ def _across_gap(forward: Track, backward: Track, lost_at: int, rest: Track) -> N
     if not (len(rest) and rest.tracked[0]):
         return
     piece = np.array(rest.pieces()[0])
-    found = rest.scores[piece[:JUDGED]].mean()
+    found = max(rest.scores[piece[:JUDGED]].mean(), rest.scores[piece].mean())
     same, different = _compare(forward, backward)
     rows = np.arange(np.flatnonzero(same[:lost_at]).max(initial=-1) + 1, len(forward))
     if different[rows].sum() >= CONTESTED:
