@@ -13,7 +13,7 @@ from kcfcli.core.errors import KcfError
 from kcfcli.core.video.resizing import fitted_size, resized
 from kcfcli.core.video.source import Picture, Source
 
-SLOW = 150_000_000  # pixels decoded on the way to a frame; 72 frames of 1080p
+SLOW = 100_000_000  # pixels decoded on the way to a frame; 48 frames of 1080p
 SIDE, QUALITY = 640, 60  # of the JPEG images
 BUDGET = 500_000_000  # bytes on disk
 
