@@ -1,5 +1,6 @@
 import logging
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -42,6 +43,23 @@ SUBCOMMANDS = [f"classify {name}" for name in cli.get_command(None, "classify").
 @pytest.mark.parametrize("name", cli.list_commands(None) + SUBCOMMANDS)
 def test_every_command_has_an_example(name):
     assert f"  kcf {name} " in run(*name.split(), "-h").stdout
+
+
+@pytest.mark.parametrize("name", cli.list_commands(None) + SUBCOMMANDS)
+def test_help_explains_no_option_by_one_that_it_does_not_show(name):
+    text = run(*name.split(), "-h").stdout
+    prose = re.sub(r"`kcf [^`]*`|^ +kcf .*", "", text, flags=re.M)  # Whole commands may be quoted.
+    flags = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*\w|(?<![\w-])-[A-Za-z]\b")
+    listed = " ".join(re.findall(r"^  (-\S+(?: \S+)*)", text, re.M))
+    unwrapped = re.sub(r"(?<=\w)-\n +", "-", prose)
+    assert set(flags.findall(unwrapped)) <= set(flags.findall(listed))
+
+
+@pytest.mark.parametrize("name", ["track", "edit", "batch"])
+def test_help_lists_common_options_first_and_the_classic_trackers_last(name):
+    _, first, *_, last = re.split(r"^\S.*:$", run(name, "-h").stdout, flags=re.M)
+    assert "--threads" in first
+    assert re.findall(r"^  (--\S+)", last, re.M)[::9] == ["--features", "--scale-weight"]
 
 
 @pytest.mark.parametrize(

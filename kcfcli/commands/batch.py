@@ -11,6 +11,7 @@ import click
 from kcfcli.commands import options, recognition
 from kcfcli.commands.progress import video_progress
 from kcfcli.commands.running import DAMAGED, FAILED
+from kcfcli.commands.sections import heading
 from kcfcli.commands.streaming import StreamingCommand
 from kcfcli.core.encoding.settings import PerFrameSettings
 from kcfcli.core.formats.features.kinds import FEATURE_FORMATS, INCOMPLETE
@@ -40,16 +41,17 @@ def _switch(flag: str, help: str) -> options.Decorator:
     default=DEFAULT_OUTPUT,
     show_default=True,
     metavar="OUTDIR",
-    help="The folder for the results; - streams the feature lines to standard output instead.",
+    help="The folder for the results. With -, the feature lines go to standard output.",
 )
-@click.option(
-    "--pipe",
-    metavar="'COMMAND {}'",
-    help="Feed each video's feature lines to a command. {} is its output path less the suffix.",
-)
-@_switch("--no-names", "With -o -, leave out the line `# NAME` before each video.")
 @options.jobs_option()
-@click.option("--only", type=click.Choice(["boxes", "features"]), help="Leave the other out.")
+@_switch("--dry-run", "Print the videos that would be processed, and write nothing.")
+@_switch("--force", "Redo every video, and replace outputs that were made from another source.")
+@heading("What to write")
+@click.option(
+    "--only",
+    type=click.Choice(["boxes", "features"]),
+    help="Only track, or only extract trajectories.",
+)
 @click.option(
     "--feature-format",
     type=click.Choice(FEATURE_FORMATS),
@@ -59,9 +61,19 @@ def _switch(flag: str, help: str) -> options.Decorator:
     "--codebook",
     type=options.INPUT,
     metavar="FILE",
-    help="Write each video's Fisher vector in place of its features.",
+    help="Write each video's Fisher vector, under this codebook, in place of its features.",
 )
-@recognition.per_frame_options
+@click.option(
+    "--pipe",
+    metavar="'COMMAND {}'",
+    help="Feed each video's feature lines to a command. {} stands for the video's path in OUTDIR.",
+)
+@_switch("--no-names", "With -o -, leave out the line `# NAME` before each video.")
+@_switch("--render", "Also draw the boxes and trails on each video.")
+@_switch("--points", "Also write each trajectory's points.")
+@_switch("--homographies", "Also write the camera's motion in each frame.")
+@_switch("--inside", "Keep only the trajectories whose middle point is in a tracked box.")
+@heading("Which videos and frames")
 @click.option(
     "--include",
     multiple=True,
@@ -76,9 +88,9 @@ def _switch(flag: str, help: str) -> options.Decorator:
     metavar="FILE",
     help="Take the videos that a file names, one a line, in place of searching DIR.",
 )
-@_switch("--dry-run", "Print the videos that would be processed, and write nothing.")
-@_switch("--force", "Redo every video, and replace outputs that were made from another source.")
-@click.option("--shard", metavar="I/N", help="Do the I-th of N shares of the videos.")
+@options.span_options
+@heading("Clusters and long runs")
+@click.option("--shard", metavar="I/N", help="Divide the videos into N shares, and do share I.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @click.option(
     "--stall-timeout",
@@ -86,26 +98,23 @@ def _switch(flag: str, help: str) -> options.Decorator:
     default=STALL_SECONDS,
     show_default=True,
     metavar="SECONDS",
-    help="Fail a video that makes no progress for this long.",
+    help="Give up on a video that makes no progress for this long.",
 )
-@_switch("--render", "Also draw the boxes and trails on each video.")
-@_switch("--points", "Also write each trajectory's points.")
-@_switch("--homographies", "Also write each frame's camera motion.")
-@_switch("--inside", "Keep only trajectories that lie in a tracked box at their middle frame.")
-@options.span_options
-@options.box_options
-@options.box_format_option
-@options.tracker_options
-@options.trajectory_options
-@options.sampling_options
+@options.extraction_options
+@recognition.per_frame_options
+@heading("Masking people")
 @click.option(
     "-H",
     "--people",
     type=click.Choice(["auto"]),
-    help="Detect the people to leave out of the estimate of camera motion. Otherwise they come"
-    " from clip.bb, if it is beside clip.mp4.",
+    help="Detect people, and ignore them when estimating the camera's motion. Without this, their"
+    " boxes are read from clip.bb, if that is beside clip.mp4.",
 )
 @options.detection_options
+@heading("Tracking")
+@options.box_options
+@options.box_format_option
+@options.tracker_options
 @click.pass_context
 def command(
     context: click.Context,
@@ -133,9 +142,9 @@ def command(
 ) -> None:
     """Extract trajectories from every video under DIR, and track those that have a box.
 
-    The results mirror the folders, under OUTDIR, with a row a video in report.csv. A box for
-    clip.mp4 may be put in clip.bbox.txt beside it. Run the same command again to resume: it does
-    only what is missing, failed or out of date.
+    The results go in OUTDIR, in the same folders as the videos, and report.csv says how each video
+    went. To track an object in clip.mp4, put its box in clip.bbox.txt beside it. To resume, run the
+    same command again: it does only what is missing, failed or out of date.
 
     \b
     Examples:

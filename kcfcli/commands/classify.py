@@ -12,6 +12,7 @@ import click
 from kcfcli.commands import options, recognition
 from kcfcli.commands.progress import clip_progress
 from kcfcli.commands.running import DAMAGED
+from kcfcli.commands.sections import SectionedCommand, heading
 from kcfcli.core.encoding.settings import ClassifierSettings, CodebookSettings, Grid
 from kcfcli.core.errors import KcfError
 from kcfcli.core.jobs.recipe import Recipe
@@ -37,7 +38,7 @@ def _label_options(help: str) -> options.Decorator:
             "--split",
             type=click.IntRange(1),
             metavar="N",
-            help="Use only this one of the split lists.",
+            help="Use only split N of UCF101's or HMDB51's lists.",
         ),
     )
 
@@ -52,6 +53,8 @@ _training_options = options.stacked(
         "A table of path,label and optionally group and split; or the folder of UCF101's or"
         " HMDB51's split lists. Without it, each folder in DIR is a class."
     ),
+    recognition.resource_options,
+    heading("Codebook and classifier"),
     click.option(
         "--codebook",
         type=options.INPUT,
@@ -62,11 +65,13 @@ _training_options = options.stacked(
     recognition.descriptors_option,
     recognition.pyramid_option,
     click.option(
-        "-C", "--cost", default=ClassifierSettings.cost, show_default=True, help="The SVM's C."
+        "-C",
+        "--cost",
+        default=ClassifierSettings.cost,
+        show_default=True,
+        help="The SVM's cost parameter. A lower one regularises more.",
     ),
-    options.trajectory_options,
-    options.sampling_options,
-    recognition.resource_options,
+    options.extraction_options,
 )
 
 
@@ -83,14 +88,14 @@ def command() -> None:
     """
 
 
-@command.command()
-@recognition.archive_option("MODEL.npz", "The model.")
+@command.command(cls=SectionedCommand)
+@recognition.archive_option("MODEL.npz", "Write the model here.")
 @_training_options
 def train(output: Path, resources: Resources, **choices: Any) -> None:
     """Train a model on labelled clips.
 
-    DIR holds videos, feature files, or the vectors of `kcf batch --codebook`. Where the labels
-    have splits, only the first one's training clips are used.
+    DIR holds videos, feature files or Fisher vectors, in a folder for each class unless you give
+    --labels. Where the labels have splits, only the first one's training clips are used.
 
     \b
     Example:
@@ -117,8 +122,8 @@ def train(output: Path, resources: Resources, **choices: Any) -> None:
 @options.output_option("Write the CSV here in place of standard output.")
 @_probabilities_option
 @_label_options(
-    "Print a report on the test clips of one folder, in place of the CSV. Labels are as for"
-    " `train`; give the folder itself if its folders are the classes."
+    "Compare with these true labels, and print the accuracy in place of the CSV. Give a table of"
+    " path,label, a folder of split lists, or INPUT itself if its folders are the classes."
 )
 @recognition.resource_options
 def predict(
@@ -184,13 +189,13 @@ def predict(
         "--window",
         callback=lambda _, __, text: None if text is None else position(text, "--window"),
         metavar="N|TIME",
-        help="The length of what is classified; by default a third of a training clip.",
+        help="The length of the sliding window; by default a third of a training clip.",
     ),
     click.option(
         "--threshold",
         type=float,
         metavar="P",
-        help="The least probability of a segment. The default depends on the number of classes.",
+        help="The lowest probability of a segment. The default depends on the number of classes.",
     ),
 )
 @click.option(
@@ -204,7 +209,7 @@ def predict(
     "--render",
     type=options.INPUT,
     metavar="FILE",
-    help="For one video: draw a timeline with key frames (.png), or its labels on it (.mp4).",
+    help="Draw one video's timeline (.png), or draw its labels on it (.mp4).",
 )
 @recognition.resource_options
 def scan(
@@ -263,19 +268,20 @@ def scan(
     _exit_for(corpus)
 
 
-@command.command(short_help="Measure accuracy on held-out clips.")
+@command.command(cls=SectionedCommand, short_help="Measure accuracy on held-out clips.")
 @click.option(
     "--folds",
     type=click.IntRange(2),
     metavar="N",
-    help=f"By default one for each of up to {MOST_GROUPS_LEFT_OUT_SINGLY} groups, or else {FOLDS}.",
+    help=f"The number of folds. The default is {FOLDS}, or one for each group if the labels have"
+    f" up to {MOST_GROUPS_LEFT_OUT_SINGLY} groups.",
 )
 @click.option(
     "-o",
     "--output",
     type=options.Output(*options.TEXT),
     metavar="FILE.csv",
-    help="Also write each test clip's scores, as `predict` does, with its true label and fold.",
+    help="Also write each test clip's label and scores, with its true label and its fold.",
 )
 @_probabilities_option
 @_training_options

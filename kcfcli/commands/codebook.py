@@ -7,15 +7,18 @@ import click
 from kcfcli.commands import options, recognition
 from kcfcli.commands.progress import clip_progress
 from kcfcli.commands.running import DAMAGED
+from kcfcli.commands.sections import SectionedCommand, heading
 from kcfcli.core.encoding.settings import CodebookSettings, WindowSettings
 from kcfcli.core.jobs.recognition.settings import Resources
 from kcfcli.core.jobs.settings import Sampling
 from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
 
 
-@click.command("codebook")
+@click.command(
+    "codebook", cls=SectionedCommand, short_help="Fit the codebook that Fisher vectors need."
+)
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=options.INPUT)
-@recognition.archive_option("FILE.npz", "The codebook.")
+@recognition.archive_option("FILE.npz", "Write the codebook here.")
 @click.option(
     "--from-dtfv",
     nargs=2,
@@ -23,13 +26,16 @@ from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
     metavar="PCA.lst GMM.lst",
     help="Import dtfv's codebooks in place of fitting.",
 )
+@recognition.resource_options
+@heading("Fitting")
 @recognition.fitting_options("plain")
 @recognition.descriptors_option
+@heading("A vector for each frame")
 @click.option(
     "--window",
     type=int,
     metavar="FRAMES",
-    help="Also fit the PCA for `kcf encode --per-frame`, over windows this long; 20 is usual.",
+    help="Prepare the codebook to describe each frame by this many frames around it; 20 is usual.",
 )
 @click.option(
     "--window-values",
@@ -38,9 +44,7 @@ from kcfcli.core.trajectories.settings import DESCRIPTORS, TrajectorySettings
     metavar="N",
     help="The length of each frame's vector.",
 )
-@options.trajectory_options
-@options.sampling_options
-@recognition.resource_options
+@options.extraction_options
 def command(
     inputs: tuple[Path, ...],
     output: Path,
@@ -53,7 +57,7 @@ def command(
     sampling: Sampling,
     resources: Resources,
 ) -> None:
-    """Fit a PCA and a Gaussian mixture to each descriptor.
+    """Fit a codebook for Fisher vectors: a PCA and a Gaussian mixture for each descriptor.
 
     Each INPUT is a video, a feature file, or a folder of either. The codebook keeps the extraction
     options, and videos encoded with it are extracted with them. For feature files, give the options

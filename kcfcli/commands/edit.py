@@ -8,12 +8,15 @@ import click
 
 from kcfcli.commands import options
 from kcfcli.commands.running import check_files
+from kcfcli.commands.sections import SectionedCommand, heading
 from kcfcli.core.tracking.settings import TrackerSettings
 
 log = logging.getLogger(__name__)
 
 
-@click.command("edit", short_help="Draw, check and correct tracks in a window.")
+@click.command(
+    "edit", cls=SectionedCommand, short_help="Draw, check and correct tracks in a window."
+)
 @click.argument("video", type=options.INPUT)
 @click.argument("keys", type=options.INPUT, metavar="KEYS.csv")
 @click.option(
@@ -24,6 +27,7 @@ log = logging.getLogger(__name__)
     help="Start a new KEYS.csv with the boxes of this file, in any format.",
 )
 @options.threads_option
+@heading("Tracking")
 @options.tracker_options
 def command(
     video: Path, keys: Path, start: Path | None, threads: int, tracker: TrackerSettings

@@ -9,29 +9,30 @@ import click
 from kcfcli.commands import options, recognition
 from kcfcli.commands.progress import frame_progress
 from kcfcli.commands.running import finish
+from kcfcli.commands.sections import SectionedCommand
 from kcfcli.core.encoding.settings import MAX_FRAMES, WHOLE, Grid, PerFrameSettings
 
 
-@click.command("encode")
+@click.command("encode", cls=SectionedCommand)
 @click.argument("source", metavar="INPUT", type=click.Path(readable=False))
 @click.option(
     "--codebook",
     type=options.INPUT,
     required=True,
     metavar="FILE.npz",
-    help="From `kcf codebook`, or a model from `kcf classify train`.",
+    help="A codebook from `kcf codebook`, or a model from `kcf classify train`.",
 )
 @options.output_option("Write this .npy file in place of standard output.", (".npy",))
 @recognition.descriptors_option
 @recognition.pyramid_option
+@options.threads_option
 @recognition.per_frame_options
 @click.option(
     "--frames",
     type=click.IntRange(1, MAX_FRAMES),
     metavar="N",
-    help="With --per-frame on feature lines: the number of frames in their video.",
+    help="The number of frames in the video, if INPUT is feature lines.",
 )
-@options.threads_option
 def command(
     source: str,
     codebook: Path,
@@ -43,7 +44,7 @@ def command(
     frames: int | None,
     threads: int,
 ) -> None:
-    """Encode a clip as one flat float32 Fisher vector.
+    """Encode a clip's trajectories as one Fisher vector.
 
     INPUT is a video, a feature file, or - for lines on standard input. The named clips of
     `kcf batch -o -` give a row each, and their names go in FILE.names.txt.

@@ -25,24 +25,36 @@ log = logging.getLogger(__name__)
         "format",
         type=click.Choice(list(EXPORT_ENDINGS), case_sensitive=False),
         required=True,
-        help="The format.",
+        help="The format, from the list above.",
     ),
     options.field_option(
-        Export, "every", "--every", metavar="N", help="coco, yolo, crops: take every Nth frame."
+        Export,
+        "every",
+        "--every",
+        metavar="N",
+        help="Take every Nth frame, for coco, yolo and crops.",
     ),
     options.field_option(
         Export, "label", "--label", metavar="NAME", help="The class of targets that have no label."
     ),
     options.field_option(
-        Export, "images", "--images/--no-images", help="coco, yolo, mot: write the frames too."
+        Export,
+        "images",
+        "--images/--no-images",
+        help="Write the frames too, for coco, yolo and mot.",
     ),
 )
 @click.option(
-    "-o", "--output", type=options.INPUT, required=True, metavar="OUT", help="What to write."
+    "-o",
+    "--output",
+    type=options.INPUT,
+    required=True,
+    metavar="OUT",
+    help="The file or folder to write.",
 )
 @options.threads_option
 def command(video: Path, boxes: Path, settings: Export, output: Path, threads: int) -> None:
-    """Export the BOXES of a VIDEO, as `kcf track` gives them. Nothing is tracked.
+    """Export the BOXES that `kcf track` found in a VIDEO.
 
     \b
     FORMAT  OUT

@@ -11,6 +11,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from kcfcli.commands.sections import heading
 from kcfcli.core.jobs.settings import BOX_FORMATS, MAX_THREADS, Detection, Sampling, Span, position
 from kcfcli.core.tracking import settings as tracking
 from kcfcli.core.tracking.box import Box
@@ -146,8 +147,8 @@ def _span_field(name: str, flag: str, help: str) -> Decorator:
 span_options = gathered(
     "span",
     Span,
-    _span_field("start", "-S", "First frame, counting from 0, or a time such as 1:30 or 12.5s."),
-    _span_field("end", "-E", "Last frame, inclusive, or a time."),
+    _span_field("start", "-S", "Start at this frame, from 0, or at a time such as 1:30 or 12.5s."),
+    _span_field("end", "-E", "Stop after this frame, or at this time."),
 )
 
 tracker_options = gathered(
@@ -158,30 +159,37 @@ tracker_options = gathered(
         "online",
         "--online",
         is_flag=True,
-        help="Decide each frame as it comes, and never revise it.",
+        help="Write each frame's boxes at once. By default, later frames correct earlier ones.",
     ),
     field_option(
         tracking.TrackerSettings,
         "backward",
         "--backward",
         is_flag=True,
-        help="Follow each target back from its first box too.",
+        help="Also track each target backward from its first box.",
     ),
-    _tracker_field("method", click.Choice(tracking.METHODS), "classic is the published KCF."),
-    _tracker_field("features", click.Choice(tracking.FEATURES), "Classic: what the filter sees."),
+    _tracker_field(
+        "method",
+        click.Choice(tracking.METHODS),
+        "adaptive is the more accurate, and notices when it loses a target. classic is KCF as"
+        " published.",
+    ),
+    heading("The classic tracker, with --method classic"),
+    _tracker_field("features", click.Choice(tracking.FEATURES), "The image features to track."),
     _tracker_field(
         "scale_mode",
         click.Choice(tracking.SCALE_MODES),
-        "Classic: search three scales, keep the box's size, or also keep the window's pixels.",
+        "multi lets the box change size. single keeps its size. native keeps it too, and works"
+        " at the video's own resolution.",
     ),
-    _tracker_field("learning_rate", float, "Classic: weight of each new frame in the model."),
-    _tracker_field("kernel_sigma", float, "Classic: width of the Gaussian kernel."),
-    _tracker_field("label_sigma", float, "Classic: width of the wanted response, in targets."),
-    _tracker_field("regularization", float, "Classic: the ridge term."),
-    _tracker_field("padding", float, "Classic: side of the search window, in targets."),
-    _tracker_field("template_size", int, "Classic: pixels along the resampled window."),
-    _tracker_field("scale_step", float, "Classic: ratio between the scales searched."),
-    _tracker_field("scale_weight", float, "Classic: handicap on a changed scale's score."),
+    _tracker_field("learning_rate", float, "The weight of each new frame in the model."),
+    _tracker_field("kernel_sigma", float, "The width of the Gaussian kernel."),
+    _tracker_field("label_sigma", float, "The width of the Gaussian label, in target sizes."),
+    _tracker_field("regularization", float, "The lambda of the ridge regression."),
+    _tracker_field("padding", float, "The side of the search window, in target sizes."),
+    _tracker_field("template_size", int, "The search window is resized to this many pixels."),
+    _tracker_field("scale_step", float, "The ratio between the three scales that are tried."),
+    _tracker_field("scale_weight", float, "The factor on the response at a changed scale."),
 )
 
 trajectory_options = gathered(
@@ -192,36 +200,35 @@ trajectory_options = gathered(
         "preset",
         "--preset",
         type=click.Choice(PRESETS),
-        help="exact gives DenseTrackStab's numbers. fast describes a grid over small frames, for"
-        " recognition, and chooses its own size, rate and patches.",
+        help="exact reproduces DenseTrackStab. fast describes patches of shrunken frames, which is"
+        " enough for most recognition; it chooses its own size, rate and patches.",
     ),
-    field_option(
-        TrajectorySettings,
-        "split_shots",
+    click.option(  # The help shows no default, since an augmented encoding changes it.
         "--split-shots/--no-split-shots",
-        help="Leave out trajectories that span a cut between shots. Where an augmented codebook"
-        " is fitted, that is the default.",
+        default=TrajectorySettings.split_shots,
+        help="Leave out trajectories that span a cut between shots.",
     ),
-    _trajectory_number("length", "-L", "Steps in a trajectory."),
-    _trajectory_number("pitch", "-W", "Spacing of the seeding grid, in pixels."),
-    _trajectory_number("patch", "-N", "Side of the descriptor patch, in pixels."),
-    _trajectory_number("cells", "-s", "Patch cells along each side."),
-    _trajectory_number("time_cells", "-t", "Cells along the trajectory."),
-    _trajectory_number("levels", "-A", "The most spatial scales."),
-    _trajectory_number("reseed", "-I", "Frames between seedings."),
     field_option(
         TrajectorySettings,
         "stabilize",
         "--stabilize/--no-stabilize",
-        help="Take the camera's motion out. Without, the output is DenseTrack 1.2's.",
+        help="Take the camera's motion out. --no-stabilize reproduces DenseTrack 1.2.",
     ),
     field_option(
         TrajectorySettings,
         "keypoints",
         "--keypoints",
         type=click.Choice(KEYPOINTS),
-        help="Add feature matches to the estimate of camera motion, in place of SURF's.",
+        help="Also match these keypoints to estimate the camera's motion, which is slower.",
     ),
+    heading("DenseTrackStab's parameters"),
+    _trajectory_number("length", "-L", "The length of a trajectory, in frames."),
+    _trajectory_number("pitch", "-W", "The stride at which points are sampled, in pixels."),
+    _trajectory_number("patch", "-N", "The side of the patch that is described, in pixels."),
+    _trajectory_number("cells", "-s", "The number of cells along each side of the patch."),
+    _trajectory_number("time_cells", "-t", "The number of cells along the trajectory."),
+    _trajectory_number("levels", "-A", "The greatest number of spatial scales."),
+    _trajectory_number("reseed", "-I", "Sample new points every N frames."),
 )
 
 sampling_options = gathered(
@@ -233,7 +240,7 @@ sampling_options = gathered(
         "--max-side",
         type=int,
         metavar="PX",
-        help="Extract from frames scaled down to this longer side.",
+        help="Shrink the frames until their longer side is at most this, to save time and memory.",
     ),
     field_option(
         Sampling,
@@ -241,9 +248,11 @@ sampling_options = gathered(
         "--fps",
         type=float,
         metavar="F",
-        help="Extract from at most this many frames a second.",
+        help="Use at most this many frames a second.",
     ),
 )
+
+extraction_options = stacked(heading("Extraction"), sampling_options, trajectory_options)
 
 detection_options = gathered(
     "detection",
@@ -260,14 +269,14 @@ detection_options = gathered(
         "every",
         "--detect-every",
         metavar="N",
-        help="Frames between detections of people, who are tracked in between.",
+        help="Detect people in every Nth frame, and track them in between.",
     ),
     field_option(
         Detection,
         "threshold",
         "--people-threshold",
         metavar="P",
-        help="The least confidence that counts as a person.",
+        help="The lowest confidence at which a detection counts as a person.",
     ),
 )
 
@@ -286,14 +295,15 @@ box_options = stacked(
         "--bbox",
         type=_BoxType(),
         multiple=True,
-        help="A target's box in the first frame, in pixels from the top left. May be repeated.",
+        help="A target's left, top, width and height in the first frame, in pixels. Repeat it for"
+        " more targets.",
     ),
     click.option(
         "--bbox-file",
         type=INPUT,
         metavar="FILE",
-        help="A table of x,y,w,h and optionally video, id, frame and label; or boxes as OTB, VOT"
-        " or MOTChallenge give them.",
+        help="Read the boxes from a table of x,y,w,h and optionally id, frame, label and video; or"
+        " from CVAT, COCO, YOLO, Pascal VOC, MOTChallenge, OTB or VOT labels.",
     ),
 )
 
@@ -330,7 +340,7 @@ def jobs_option(**details: Any) -> Decorator:
         "cores",
         type=click.IntRange(1, MAX_THREADS),
         metavar="N",
-        help="Cores to use in all; all of them by default. The output is the same for any number.",
+        help="Cores to use; all by default. The output is the same for any number.",
         **details,
     )
 

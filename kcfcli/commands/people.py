@@ -10,7 +10,7 @@ from kcfcli.commands.running import check_files, finish
 from kcfcli.core.jobs.settings import Detection
 
 
-@click.command("people")
+@click.command("people", short_help="Detect people, for masking them.")
 @click.argument("video", type=options.INPUT)
 @options.output_option("Write the boxes here in place of standard output.")
 @options.detection_options
@@ -19,9 +19,10 @@ from kcfcli.core.jobs.settings import Detection
 def command(
     video: Path, output: Path | None, detection: Detection, render: Path | None, threads: int
 ) -> None:
-    """Find the people in each frame, in the form that -H takes.
+    """Detect people, whose motion can be mistaken for the camera's.
 
-    Needs the people extra. VIDEO is a video file or a folder of numbered images.
+    VIDEO is a video file or a folder of numbered images. This command needs PyTorch, which
+    `pip install ".[people]"` adds.
 
     \b
     Example:

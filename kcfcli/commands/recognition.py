@@ -6,6 +6,7 @@ import click
 
 from kcfcli.commands import options
 from kcfcli.commands.options import field_option, gathered
+from kcfcli.commands.sections import heading
 from kcfcli.core.encoding.settings import (
     ALIGNMENTS,
     ENCODINGS,
@@ -43,17 +44,17 @@ def fitting_options(encoding: str) -> options.Decorator:
             type=click.Choice(ENCODINGS),
             default=encoding,
             show_default=True,
-            help="plain is the paper's pipeline. augmented is more accurate: it adds position and"
-            " mirror images, and splits shots.",
+            help="plain is the published pipeline. augmented is more accurate: it adds position"
+            " and mirror images, and turns --split-shots on.",
         ),
         _fitting_number(
-            "gaussians", "-K", "--gaussians", help="Components of each mixture." + fast["gaussians"]
+            "gaussians", "-K", "--gaussians", help="Gaussians in each mixture." + fast["gaussians"]
         ),
         _fitting_number(
             "samples", "--samples", help="Trajectories to fit the codebook to." + fast["samples"]
         ),
-        _fitting_number("clips", "--sample-clips", help="The most clips to draw them from."),
-        _fitting_number("seed", "--seed", help="Decides every random choice."),
+        _fitting_number("clips", "--sample-clips", help="Draw the samples from at most N clips."),
+        _fitting_number("seed", "--seed", help="The seed of every random choice."),
     )
 
 
@@ -73,7 +74,7 @@ resource_options = gathered(
         "--cache",
         type=click.Path(path_type=Path, file_okay=False, readable=False),
         metavar="DIR",
-        help="Keep extracted features here, in float16, for later runs.",
+        help="Keep the extracted features in this folder, for later runs to use.",
     ),
     click.option(
         "--cache-size",
@@ -85,16 +86,18 @@ resource_options = gathered(
         "--stall-timeout",
         type=click.IntRange(min=1),
         metavar="SECONDS",
-        help="Leave out a clip that makes no progress for this long. By default that is"
-        f" {STALL_SECONDS}, or for ever where one clip is read at a time.",
+        help="Leave out a clip that makes no progress for this long. The default is"
+        f" {STALL_SECONDS} when several clips are read at once, and otherwise no limit.",
     ),
 )
 
 per_frame_options = options.stacked(
+    heading("A vector for each frame"),
     click.option(
         "--per-frame",
         is_flag=True,
-        help="Write a short vector for each frame. The codebook must be made with --window.",
+        help="Write a short vector for each frame, for action segmentation. This needs a codebook"
+        " made for it, as by `kcf codebook DIR --window 20`.",
     ),
     gathered(
         "framing",
@@ -104,13 +107,13 @@ per_frame_options = options.stacked(
             "align",
             "--align",
             type=click.Choice(ALIGNMENTS),
-            help="With --per-frame: the point of a trajectory that places it in time. end is the"
-            " rule of the published Breakfast features, which lag the action.",
+            help="Place a trajectory in time by its middle or by its end. The published Breakfast"
+            " features use the end, and so lag the action.",
         ),
         click.option(
             "--transpose",
             is_flag=True,
-            help="With --per-frame: write (values, frames), as MS-TCN reads.",
+            help="Write an array of shape (values, frames), as MS-TCN reads.",
         ),
     ),
 )
@@ -142,5 +145,6 @@ pyramid_option = click.option(
     "--pyramid",
     callback=lambda _, __, text: None if text is None else parse_pyramid(text),
     metavar="GRIDS",
-    help="Encode each cell of these grids (across x down x in time), as in 1x1x1,1x3x1,1x1x2.",
+    help="Encode each cell of a spatio-temporal pyramid. A grid is columns x rows x parts in time,"
+    " as in 1x1x1,1x3x1,1x1x2.",
 )

@@ -8,10 +8,11 @@ from typing import Any
 
 import click
 
+from kcfcli.commands.sections import SectionedCommand
 from kcfcli.core.formats.features.kinds import INCOMPLETE
 
 
-class StreamingCommand(click.Command):
+class StreamingCommand(SectionedCommand):
     """Ends its lines with INCOMPLETE if it fails, since no lines at all is a valid result too."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -14,6 +14,7 @@ import click
 from kcfcli.commands import options
 from kcfcli.commands.progress import frame_progress
 from kcfcli.commands.running import check_files, finish
+from kcfcli.commands.sections import SectionedCommand, heading
 from kcfcli.core.jobs.settings import Frames, Span
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.settings import TrackerSettings
@@ -26,25 +27,29 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@click.command("track", short_help="Track objects through a video, from their boxes.")
+@click.command(
+    "track", cls=SectionedCommand, short_help="Track objects through a video, from their boxes."
+)
 @click.argument("video", type=options.INPUT, required=False)
-@click.option(
-    "--camera", type=click.IntRange(0, 999), metavar="N", help="Read camera N in place of VIDEO."
-)
 @options.box_options
-@click.option("--select", is_flag=True, help="Drag the boxes in a window.")
-@click.option(
-    "--start-image",
-    type=options.INPUT,
-    metavar="STILL",
-    help="The boxes are on this screenshot: start at the frame that matches it best.",
-)
-@options.span_options
+@click.option("--select", is_flag=True, help="Draw the boxes in a window.")
 @options.output_option("Write the boxes here in place of standard output.")
 @options.box_format_option
 @options.render_option("the boxes")
 @click.option("--show", is_flag=True, help="Play the tracking in a window, and correct it there.")
 @options.threads_option
+@heading("Which frames")
+@options.span_options
+@click.option(
+    "--start-image",
+    type=options.INPUT,
+    metavar="IMAGE",
+    help="Start at the frame that best matches this screenshot, on which the boxes were measured.",
+)
+@click.option(
+    "--camera", type=click.IntRange(0, 999), metavar="N", help="Read camera N in place of VIDEO."
+)
+@heading("Tracking")
 @options.tracker_options
 def command(
     video: Path | None,
@@ -61,7 +66,7 @@ def command(
     threads: int,
     tracker: TrackerSettings,
 ) -> None:
-    """Track objects from their boxes, giving a row a frame for each.
+    """Track objects from the boxes that you give, and write their boxes in every frame.
 
     VIDEO is a video file or a folder of numbered images.
 

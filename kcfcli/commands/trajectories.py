@@ -7,6 +7,7 @@ import click
 from kcfcli.commands import options
 from kcfcli.commands.progress import frame_progress
 from kcfcli.commands.running import check_files, finish
+from kcfcli.commands.sections import heading
 from kcfcli.commands.streaming import StreamingCommand
 from kcfcli.core.jobs.settings import Detection, Sampling, Span
 from kcfcli.core.trajectories.settings import TrajectorySettings
@@ -24,22 +25,11 @@ TABLE = (*options.TEXT, ".npy")
     "Write .txt, .txt.gz, .csv or .npy in place of standard output.", (*TABLE, ".gz")
 )
 @options.span_options
-@options.trajectory_options
-@click.option(
-    "-H",
-    "--people",
-    type=click.Path(readable=False),
-    metavar="FILE|auto",
-    help="People to leave out of the estimate of camera motion: DenseTrackStab's box file, the"
-    " CSV of `kcf track`, or auto to detect them.",
-)
-@options.detection_options
-@options.sampling_options
 @click.option(
     "--inside",
     type=options.INPUT,
     metavar="BOXES",
-    help="Keep only trajectories that lie in a tracked box at their middle frame.",
+    help="Keep only the trajectories whose middle point is in a box of this file.",
 )
 @click.option(
     "--points",
@@ -51,10 +41,21 @@ TABLE = (*options.TEXT, ".npy")
     "--homographies",
     type=options.Output(*TABLE),
     metavar="FILE",
-    help="Also write each frame's camera motion (.txt, .csv or .npy).",
+    help="Also write the camera's motion in each frame (.txt, .csv or .npy).",
 )
 @options.render_option("the trajectories as trails")
 @options.threads_option
+@options.extraction_options
+@heading("Masking people")
+@click.option(
+    "-H",
+    "--people",
+    type=click.Path(readable=False),
+    metavar="FILE|auto",
+    help="Ignore people when estimating the camera's motion. Give DenseTrackStab's file of their"
+    " boxes, the CSV of `kcf track`, or auto to detect them.",
+)
+@options.detection_options
 def command(
     video: Path,
     output: Path | None,
@@ -69,7 +70,7 @@ def command(
     render: Path | None,
     threads: int,
 ) -> None:
-    """Extract improved dense trajectories, a line each, as DenseTrackStab does.
+    """Extract improved dense trajectories, and write a line for each, as DenseTrackStab does.
 
     VIDEO is a video file or a folder of numbered images.
 
