@@ -11,9 +11,9 @@ from kcfcli.core.errors import KcfError
 from kcfcli.core.formats.keyframes import KeyframeFile
 from kcfcli.core.jobs.replay import Replay
 from kcfcli.core.jobs.settings import Frames
-from kcfcli.core.jobs.tracking import spread_over, usable_marks
+from kcfcli.core.jobs.tracking import usable_marks
 from kcfcli.core.jobs.video_job import Steer, no_such_frame
-from kcfcli.core.threads import Workers, usable_cores
+from kcfcli.core.threads import usable_cores
 from kcfcli.core.tracking.box import Mark
 from kcfcli.core.tracking.retracking import Retracker
 from kcfcli.core.tracking.settings import TrackerSettings
@@ -80,12 +80,9 @@ def edit_marks(
     if (first := min((mark.frame for mark in marks), default=0)) not in frames:
         raise no_such_frame(source, first)
     with ExitStack() as stack:
-        workers = stack.enter_context(Workers(threads))
         browser = stack.enter_context(Browser(source, frames, threads))
-        each, replay = spread_over(workers), Replay(source, Frames(), threads, jumps=True)
-        retracker = stack.enter_context(
-            Retracker(replay, len(frames), settings, each, browser.wait)
-        )
+        replay = Replay(source, Frames(), threads, jumps=True)
+        retracker = stack.enter_context(Retracker(replay, len(frames), settings, browser.wait))
         window = stack.enter_context(_window("edit", source, KEYS, ENLARGEMENT, PANEL))
         player = Player(window, browser, frames, _period(source))
         player.seek(first)

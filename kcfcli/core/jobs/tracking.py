@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from functools import partial
 
 from kcfcli.core.errors import OptionError
+from kcfcli.core.jobs.crew import Crew
 from kcfcli.core.jobs.replay import Replay
 from kcfcli.core.jobs.settings import AT_START, Frames, Threads
-from kcfcli.core.threads import Workers
 from kcfcli.core.tracking.box import Mark, Result, check_placement
-from kcfcli.core.tracking.crowd import Map
+from kcfcli.core.tracking.dispatch import Dispatch
 from kcfcli.core.tracking.hindsight import follow
 from kcfcli.core.tracking.settings import TrackerSettings
 from kcfcli.core.tracking.targets import Targets, check_count
+from kcfcli.core.tracking.tracker import warm_up
 from kcfcli.core.video.source import Picture, Source
 
 Tracked = Iterator[tuple[Picture, dict[str, Result]]]
@@ -58,8 +59,7 @@ class Tracking:
             pictures: Those of the span. With no `targets`, None saves decoding them once more.
             report: As for `Replay`.
         """
-        with Workers(threads) as workers:
-            each = spread_over(workers)
+        with Crew(threads, partial(warm_up, self._settings)) as each:
             if self.targets and pictures:
                 yield from self._online(pictures, self.targets, each)
                 return
@@ -70,7 +70,7 @@ class Tracking:
             rows = ((id, track[picture.number - span.start]) for id, track in tracks.items())
             yield picture, {id: result for id, result in rows if result}
 
-    def _online(self, pictures: Iterable[Picture], targets: Targets, each: Map) -> Tracked:
+    def _online(self, pictures: Iterable[Picture], targets: Targets, each: Dispatch) -> Tracked:
         first = min((mark.frame for mark in self.marks), default=math.inf)
         for picture in pictures:
             is_due = self._is_steered or picture.number >= first
@@ -100,13 +100,3 @@ def usable_marks(marks: Sequence[Mark], span: Frames, source: Source) -> list[Ma
         except OptionError as error:
             raise OptionError(f"{source.name}, frame {mark.frame}: {error}") from None
     return usable
-
-
-def spread_over(workers: Workers) -> Map:
-    """Return a `map` on the threads. A single item is not worth handing over."""
-
-    def each(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
-        items = list(items)
-        return workers.map(function, items, len(items)) if len(items) > 1 else map(function, items)
-
-    return each

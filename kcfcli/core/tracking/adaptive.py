@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kcfcli.core.tracking import outline
+from kcfcli.core.tracking.appearance import Appearance
 from kcfcli.core.tracking.box import Box, Result
 from kcfcli.core.tracking.confidence import FOUND_ABOVE, Circumstances, Confidence, chance
 from kcfcli.core.tracking.locator import Sighting
@@ -83,12 +84,13 @@ class Adaptive:
         clarity: How much better than usual it matches its template. One in front does so best.
     """
 
+    MODELS = ("_models", "_recovery")  # the large attributes; only `propose` and `accept` use them
+
     def __init__(self, scene: Scene, box: Box, earlier: Self | None = None) -> None:
         """Start at a box, with the velocity of an `earlier` tracker if that was about right."""
         self.pose = pose = Pose.of(box, scene.pixels.width, scene.pixels.height)
-        scene.introduce(box)
         self._models = models = Models(scene, pose)
-        self.appearance = models.appearance
+        self.appearance = Appearance(models.first_signature)
         self._recovery = Recovery(scene, pose, models.locator, models.histograms)
         self._confidence, self._motion = Confidence(), Motion(pose.point, pose.size)
         if earlier and not earlier.frames_lost and earlier.pose.box().overlap(box) > 0.4:
@@ -96,7 +98,7 @@ class Adaptive:
             self._motion.shift(pose.point)
         self.expected, self.clarity = box, 0.0
         self.frames_lost: int = 0
-        self._streak = 0
+        self._streak = self._sure_frames = 0
         self._frames_known, self._is_ousted = SETTLED, False
         self._steady_size = complex(pose.w, pose.h)
         self._guess: Pose | None = None
@@ -111,6 +113,12 @@ class Adaptive:
         """How far, from 0 to 1, the target is expected to be out of the picture."""
         return 1.0 if self._is_ousted else self.pose.share_outside(self.expected)
 
+    @property
+    def is_looking(self) -> bool:
+        """Whether to `propose` in this frame. The longer it has been lost, the less often."""
+        lost = self.frames_lost
+        return bool(self._guess) or lost % min(lost // 10 + 1, SLOWEST_SEARCH) == 0
+
     def predict(self, scene: Scene) -> None:
         """Go on to the scene's new frame."""
         self._motion.predict(scene.motion, self.pose.size)
@@ -120,11 +128,9 @@ class Adaptive:
         point, (_, _, w, h) = self._motion.point, self.pose.bounds()
         self.expected = Box.around(point.real, point.imag, w, h)
 
-    def propose(self, scene: Scene, neighbours: Neighbours) -> Candidate | None:
+    def propose(self, scene: Scene, neighbours: Neighbours) -> Candidate:
         """Look near the expected place, and elsewhere if the target isn't there."""
         lost = self.frames_lost
-        if not self._guess and lost % min(lost // 10 + 1, SLOWEST_SEARCH):
-            return None
         expected = self.pose.at(*self.expected.centre)
         near = self._examine(scene, self._guess or expected, neighbours, self._streak, lost)
         if near.is_convincing:
@@ -165,7 +171,9 @@ class Adaptive:
         if is_alone and freedom > 0.7:
             self.appearance.glimpse(seen.sight.signature)
             if trust > 0.8 and circumstances.other < 0:
-                self.appearance.learn(seen.match.view, seen.sight.signature)
+                self._sure_frames += 1
+                self.appearance.learn(seen.sight.signature)
+                self._models.gallery.learn(seen.match.view, self._sure_frames)
         else:
             self.appearance.interrupt()
         self._steady_size += STEADY_RATE * trust * (complex(pose.w, pose.h) - self._steady_size)
@@ -175,8 +183,8 @@ class Adaptive:
     def miss(self, candidate: Candidate | None) -> Result:
         """Take note that the target was not found. A fair candidate is looked at again."""
         self.frames_lost += 1
-        self.clarity = -1.0
-        self.appearance.doubt()
+        self.clarity, self._sure_frames = -1.0, 0
+        self.appearance.interrupt()
         if self.frames_lost == BRIEF:
             # Whatever covered the target has probably distorted its box in the last few frames.
             self.pose.w, self.pose.h = self._steady_size.real, self._steady_size.imag
@@ -205,8 +213,8 @@ class Adaptive:
         for name in ("pose", "frames_lost", "clarity", "_motion", "_steady_size"):
             vars(self)[name], vars(other)[name] = vars(other)[name], vars(self)[name]
         for tracker in (self, other):
-            tracker._guess = None
-            tracker.appearance.doubt()
+            tracker._guess, tracker._sure_frames = None, 0
+            tracker.appearance.interrupt()
             tracker._confidence.distrust()
 
     def _examine(
@@ -232,7 +240,12 @@ class Adaptive:
         ):
             look_alike = around.at(second.x, second.y)
         seen = self._models.observe(
-            scene, around.at(best.x, best.y), best.response, neighbours.covering, frames_lost
+            scene,
+            around.at(best.x, best.y),
+            best.response,
+            self.appearance.signature,
+            neighbours.covering,
+            frames_lost,
         )
         circumstances = self._circumstances(seen, best, neighbours, streak or 0)
         log_odds = self._confidence.log_odds(seen.looks, circumstances, frames_lost > 0)

@@ -115,6 +115,8 @@ class KernelFilter:
 class Classic:
     """Follows a target by KCF. It learns from every frame and never calls the target lost."""
 
+    MODELS = ("_single", "_scaled", "_filter")  # the large attributes
+
     def __init__(self, pixels: Pixels, box: Box, settings: TrackerSettings) -> None:
         self._pose = pose = Pose.of(box, pixels.width, pixels.height)
         self._rate = settings.number("learning_rate")

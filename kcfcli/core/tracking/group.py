@@ -6,7 +6,8 @@ from typing import Protocol
 from kcfcli.core.tracking.box import Box, Result
 from kcfcli.core.tracking.camera import Similarity
 from kcfcli.core.tracking.classic import Classic
-from kcfcli.core.tracking.crowd import Crowd, Map
+from kcfcli.core.tracking.crowd import Crowd
+from kcfcli.core.tracking.dispatch import Dispatch, in_turn
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
 
@@ -19,7 +20,7 @@ class Group(Protocol):
         """The camera's motion into the frame of the last `update`, as far as it is known."""
 
     def update(
-        self, pixels: Pixels, given: Mapping[str, Box], each: Map = map
+        self, pixels: Pixels, given: Mapping[str, Box], each: Dispatch = in_turn
     ) -> dict[str, Result]:
         """Go on to a frame, in which some boxes are known, and return every member's result."""
 
@@ -45,9 +46,9 @@ class Loners:
         self._members: dict[str, Classic] = {}
 
     def update(
-        self, pixels: Pixels, given: Mapping[str, Box], each: Map = map
+        self, pixels: Pixels, given: Mapping[str, Box], each: Dispatch = in_turn
     ) -> dict[str, Result]:
-        results = each(lambda member: member.update(pixels), self._members.values())
+        results = each("update", pixels, [(member, ()) for member in self._members.values()])
         return dict(zip(self._members, results, strict=True))
 
     def place(self, id: str, pixels: Pixels, box: Box) -> None:

@@ -14,7 +14,7 @@ from itertools import zip_longest
 from kcfcli.core.tracking.box import Mark, Result
 from kcfcli.core.tracking.camera import Similarity
 from kcfcli.core.tracking.checkpoints import Checkpoints
-from kcfcli.core.tracking.crowd import Map
+from kcfcli.core.tracking.dispatch import Dispatch, in_turn
 from kcfcli.core.tracking.finishing import finish
 from kcfcli.core.tracking.footage import Footage
 from kcfcli.core.tracking.reconciling import reconcile
@@ -28,7 +28,7 @@ Watch = Callable[[int, Mapping[str, Result]], None]  # takes a frame's number an
 
 
 def follow(
-    footage: Footage, marks: Sequence[Mark], settings: TrackerSettings, each: Map = map
+    footage: Footage, marks: Sequence[Mark], settings: TrackerSettings, each: Dispatch = in_turn
 ) -> dict[str, Track]:
     """Return every target's track, in the order of their starts."""
     return Hindsight(footage, settings, each).follow(marks)
@@ -40,7 +40,8 @@ class Hindsight:
     The footage may raise at any frame to cancel a run. The work up to there is kept.
 
     Args:
-        checkpoints: Without them, a change repeats the whole forward pass.
+        checkpoints: Without them, a change repeats the whole forward pass. They need all
+            trackers to be in this process.
         length: The number of frames, which saves reading those after all targets have ended.
     """
 
@@ -48,7 +49,7 @@ class Hindsight:
         self,
         footage: Footage,
         settings: TrackerSettings,
-        each: Map = map,
+        each: Dispatch = in_turn,
         checkpoints: Checkpoints | None = None,
         length: int | None = None,
     ) -> None:

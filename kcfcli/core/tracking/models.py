@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kcfcli.core.tracking import outline
-from kcfcli.core.tracking.appearance import Appearance
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.closeup import Closeup, Sight
 from kcfcli.core.tracking.confidence import Looks
+from kcfcli.core.tracking.gallery import Gallery
 from kcfcli.core.tracking.locator import Locator
 from kcfcli.core.tracking.pose import Pose
 from kcfcli.core.tracking.scene import Scene
@@ -44,7 +44,7 @@ class Observation(NamedTuple):
 
 
 class Models:
-    """The filter, the template, the colours and the long-term appearance of a target."""
+    """The filter, the template, the colours and the gallery of a target."""
 
     def __init__(self, scene: Scene, pose: Pose) -> None:
         self._closeup = Closeup(scene, pose.bounds())
@@ -53,19 +53,28 @@ class Models:
         self._shape = Shape(scene.pixels, pose)
         self._silhouette = Silhouette(scene.pixels, pose, self.histograms)
         sight = self._closeup.examine(scene, pose.bounds(), (), is_new=True)
-        self.appearance = Appearance(self._shape.first, sight.signature)
+        self.gallery, self.first_signature = Gallery(self._shape.first), sight.signature
         self._habit, self._offsets = HABIT * outline.offsets(sight.odds), np.zeros(4)
         self._frames = HEAD_START
 
     def observe(
-        self, scene: Scene, pose: Pose, response: float, others: Sequence[Box], frames_lost: int
+        self,
+        scene: Scene,
+        pose: Pose,
+        response: float,
+        own: np.ndarray,
+        others: Sequence[Box],
+        frames_lost: int,
     ) -> Observation:
-        """Look closely at a place in the locator's last window, where it had a given response."""
+        """Look closely at a place in the locator's last window, where it had a given response.
+
+        `own` is the target's long-term signature.
+        """
         match = self._shape.match(scene.pixels, pose)
         sight = self._closeup.examine(scene, pose.bounds(), others, is_new=frames_lost > 0)
         blob = self._silhouette.find(scene.pixels, pose, frames_lost)
-        first, gallery = self.appearance.likeness(match.view)
-        signature = closeness(sight.signature @ self.appearance.signature)
+        first, gallery = self.gallery.likeness(match.view)
+        signature = closeness(sight.signature @ own)
         looks = Looks(
             response,
             sight.colour,

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from kcfcli.core.tracking.box import Box, Result
-from kcfcli.core.tracking.crowd import Map
+from kcfcli.core.tracking.dispatch import Dispatch
 from kcfcli.core.tracking.footage import Footage
 from kcfcli.core.tracking.group import Group, new_group
 from kcfcli.core.tracking.patches import Pixels
@@ -104,7 +104,7 @@ def retrace(
     tracks: Mapping[str, Track],
     seeds: Sequence[Seed],
     settings: TrackerSettings,
-    each: Map,
+    each: Dispatch,
 ) -> list[Trace]:
     """Return a trace for each seed, earliest first. Only the frames that they need are read."""
     traces = [Trace(seed) for seed in seeds]
@@ -146,7 +146,7 @@ class _Sweep:
         self.traces[id] = trace
         self._group.place(id, pixels, box)
 
-    def step(self, number: int, pixels: Pixels, each: Map) -> None:
+    def step(self, number: int, pixels: Pixels, each: Dispatch) -> None:
         """Go back to a frame."""
         forward = {id: track[number] for id, track in self._tracks.items()}
         others = {

@@ -7,7 +7,7 @@ from typing import Self
 
 from kcfcli.core.tracking.box import Mark, Result
 from kcfcli.core.tracking.checkpoints import Checkpoints
-from kcfcli.core.tracking.crowd import Map
+from kcfcli.core.tracking.dispatch import in_turn
 from kcfcli.core.tracking.footage import Footage, Frames
 from kcfcli.core.tracking.hindsight import Hindsight, first_change
 from kcfcli.core.tracking.settings import TrackerSettings
@@ -36,7 +36,6 @@ class Retracker:
         footage: Footage,
         length: int,
         settings: TrackerSettings,
-        each: Map = map,
         give_way: Callable[[], object] = lambda: None,
     ) -> None:
         self.tracks: dict[str, Track] = {}
@@ -44,7 +43,7 @@ class Retracker:
         self.checking: int | None = None
         self._length, self._give_way = length, give_way
         self._hindsight = Hindsight(
-            _Watched(footage, self._pass), settings, each, Checkpoints(), length
+            _Watched(footage, self._pass), settings, in_turn, Checkpoints(), length
         )
         self._marks: tuple[Mark, ...] = ()
         self._begun: tuple[Mark, ...] = ()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,67 +29,64 @@ DRIFT_KEPT = 0.9  # from frame to frame
 BODY = 0.85  # share of a box's sides that its target is taken to fill
 
 
-class Scene:
-    """Takes frames in order, forward or backward.
+class Scene(NamedTuple):
+    """One frame as the trackers see it.
 
     Attributes:
-        pixels: The present frame.
         motion: The camera's, since the frame before.
-        is_still: Whether the camera stands still, so that the foreground is known.
+        foreground: As in `Background`.
+        grid: Its columns, the frame position of its corner, and the frame pixels in one of its own.
     """
 
-    def __init__(self, pixels: Pixels) -> None:
-        self.pixels, self.motion, self.is_still = pixels, Similarity(), True
-        self._camera, self._background = CameraMotion(pixels), Background(pixels)
-        self._background.compare(pixels)
-        self._drift = Similarity()
-
-    def advance(self, pixels: Pixels, targets: Sequence[Box]) -> None:
-        """Go on to the next frame, given the targets' boxes in the present one."""
-        if self.is_still:
-            self._background.learn(targets)
-        self.pixels, self.motion = pixels, self._camera.update(pixels, targets)
-        self._drift = drift = Similarity(
-            self.motion.a + DRIFT_KEPT * (self._drift.a - 1),
-            self.motion.b + DRIFT_KEPT * self._drift.b,
-        )
-        size = complex(pixels.width, pixels.height)
-        moved = max(abs(drift.shift_at(size * share)) for share in (0.2, 0.8))
-        was_still, self.is_still = (
-            self.is_still,
-            moved < STILL_WITHIN * self._background.thumbnail.step,
-        )
-        if self.is_still:
-            self._background.compare(pixels)
-        elif was_still:
-            self._background.clear()
-
-    def release(self) -> None:
-        """Let go of the frame, which is the caller's."""
-        del self.pixels
-
-    def introduce(self, target: Box) -> None:
-        """Take note that a box surely holds a target."""
-        self._background.uncover(target)
+    pixels: Pixels
+    motion: Similarity
+    foreground: np.ndarray
+    grid: tuple[int, float, float, float]
 
     def layers(self, window: Window, others: Sequence[Box], columns: int, out: np.ndarray) -> None:
         """Fill two planes over a window: the foreground, and how far other targets cover it."""
         cos, sin = math.cos(window.angle), math.sin(window.angle)
         steps = cos * window.step_x, sin * window.step_x, -sin * window.step_y, cos * window.step_y
         corner = window.point((1 - columns) / 2, (1 - out.shape[1]) / 2)
-        thumbnail = self._background.thumbnail
         boxes = np.array(others, np.float32).reshape(-1, 4)
-        foreground = self._background.foreground
-        _layers(
-            foreground,
-            thumbnail.shape[1],
-            *thumbnail.origin,
-            thumbnail.step,
-            boxes,
-            *corner,
-            *steps,
-            out,
+        _layers(self.foreground, *self.grid, boxes, *corner, *steps, out)
+
+
+class SceneModel:
+    """Takes frames in order, forward or backward, and keeps none.
+
+    Attributes:
+        motion: The camera's, into the present frame.
+        is_still: Whether the camera stands still, so that the foreground is known.
+    """
+
+    def __init__(self, pixels: Pixels) -> None:
+        self.motion, self._drift, self.is_still = Similarity(), Similarity(), True
+        self._camera, self.background = CameraMotion(pixels), Background(pixels)
+        self.background.compare(pixels)
+
+    def advance(self, pixels: Pixels, targets: Sequence[Box]) -> None:
+        """Go on to the next frame, given the targets' boxes in the present one."""
+        if was_still := self.is_still:
+            self.background.learn(targets)
+        self.motion = self._camera.update(pixels, targets)
+        self._drift = drift = Similarity(
+            self.motion.a + DRIFT_KEPT * (self._drift.a - 1),
+            self.motion.b + DRIFT_KEPT * self._drift.b,
         )
+        size = complex(pixels.width, pixels.height)
+        moved = max(abs(drift.shift_at(size * share)) for share in (0.2, 0.8))
+        self.is_still = moved < STILL_WITHIN * self.background.thumbnail.step
+        if self.is_still:
+            self.background.compare(pixels)
+        elif was_still:
+            self.background.clear()
+
+    def scene(self, pixels: Pixels) -> Scene:
+        """Return the present frame, which has these pixels."""
+        thumbnail = self.background.thumbnail
+        grid = thumbnail.shape[1], *thumbnail.origin, thumbnail.step
+        return Scene(pixels, self.motion, self.background.foreground, grid)
 
 
 @kernel

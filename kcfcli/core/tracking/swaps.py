@@ -23,7 +23,7 @@ class Swaps:
         self._frame += 1
         for id, member in members.items():
             if not (member.frames_lost or member.is_newcomer):
-                for other in near[id]:
+                for other in near.get(id, ()):
                     if other in members and _meets(member, members[other]):
                         self._meetings[id, other] = self._meetings[other, id] = self._frame
         for (id, other), frame in list(self._meetings.items()):

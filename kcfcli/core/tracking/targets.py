@@ -9,7 +9,7 @@ import numpy as np
 from kcfcli.core.errors import OptionError
 from kcfcli.core.tracking.box import Box, Mark, Result, check_placement
 from kcfcli.core.tracking.copying import pickled
-from kcfcli.core.tracking.crowd import Map
+from kcfcli.core.tracking.dispatch import Dispatch, in_turn
 from kcfcli.core.tracking.group import new_group
 from kcfcli.core.tracking.patches import Pixels
 from kcfcli.core.tracking.settings import TrackerSettings
@@ -34,7 +34,7 @@ class Targets:
         for mark in marks:
             self._marks[mark.frame][mark.id] = mark._replace(box=Box(*map(float, mark.box)))
 
-    def update(self, number: int, frame: np.ndarray, each: Map = map) -> dict[str, Result]:
+    def update(self, number: int, frame: np.ndarray, each: Dispatch = in_turn) -> dict[str, Result]:
         """Return the result of every target that has started, in the order of their starts."""
         marks, pixels = self._marks.pop(number, {}), Pixels.of(frame)
         given = {id: mark.box for id, mark in marks.items() if mark.status == "tracked"}

@@ -6,7 +6,7 @@ import pytest
 from kcfcli.core.tracking import closeup, locator, outline, signature
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.patches import Pixels, as_planes, planes
-from kcfcli.core.tracking.scene import Scene
+from kcfcli.core.tracking.scene import SceneModel
 from tests.core.tracking import twins
 from tests.synthetic import texture
 
@@ -56,7 +56,7 @@ def test_the_outline_matches_its_twin():
 def test_the_outline_leads_a_box_to_a_plain_object(box):
     frame, true, box = texture(140, 120) // 8 + 40, Box(50, 40, 40, 40), Box(*box)
     frame[40:80, 50:90] = texture(40, 40, 1) // 3 + (30, 60, 160)
-    scene = Scene(Pixels.of(frame))
+    scene = SceneModel(Pixels.of(frame)).scene(Pixels.of(frame))
     look = closeup.Closeup(scene, box)
     for _ in range(8):
         box = outline.moved(box, outline.offsets(look.examine(scene, box, (), True).odds))

@@ -8,7 +8,7 @@ from kcfcli.core.tracking import background
 from kcfcli.core.tracking.box import Box
 from kcfcli.core.tracking.camera import CameraMotion
 from kcfcli.core.tracking.patches import Pixels, Window, planes
-from kcfcli.core.tracking.scene import BODY, Scene
+from kcfcli.core.tracking.scene import BODY, SceneModel
 from tests import synthetic
 from tests.synthetic import line, texture
 
@@ -63,7 +63,7 @@ def test_the_background_matches_its_twin():
 
 
 def run(video):
-    scene = Scene(Pixels.of(video.frame(0)))
+    scene = SceneModel(Pixels.of(video.frame(0)))
     for number in range(1, video.length):
         scene.advance(Pixels.of(video.frame(number)), [])
     return scene
@@ -72,9 +72,9 @@ def run(video):
 def test_the_layers_match_their_twin():
     scene = run(synthetic.Scene(96, 64, 9, [line((0, 10, 20, 30), (8, 0))]))
     window, other, out = Window(60.3, 30.1, 2, 1.5, 0.3), Box(30, 20, 24, 30), planes(2, 20, 30)
-    scene.layers(window, [other], 30, out)
+    scene.scene(None).layers(window, [other], 30, out)
     x, y = window.point(*np.meshgrid(np.arange(30) - 14.5, np.arange(20) - 9.5))
-    foreground = scene._background.foreground[y.astype(int), x.astype(int).clip(0, 95)]
+    foreground = scene.background.foreground[y.astype(int), x.astype(int).clip(0, 95)]
     np.testing.assert_array_equal(out[0, :, :30], foreground)
     radius = np.maximum(abs(x - 42) / 12, abs(y - 35) / 15)
     np.testing.assert_allclose(out[1, :, :30], np.clip(0.5 + 3 * (BODY - radius), 0, 1), atol=1e-4)
@@ -83,14 +83,14 @@ def test_the_layers_match_their_twin():
 def test_a_moving_camera_has_no_background():
     scene = run(synthetic.Scene(160, 120, 9, camera=2))
     assert not scene.is_still
-    assert not scene._background.foreground.any()
+    assert not scene.background.foreground.any()
 
 
 def test_a_target_that_stood_before_its_mark_is_not_background():
     frame = Pixels.of(texture(96, 64))
-    scene = Scene(frame)
+    scene = SceneModel(frame)
     for _ in range(6):
         scene.advance(frame, [])
-    scene.introduce(Box(20, 20, 20, 20))
-    assert not scene._background.foreground[20:40, 20:40].any()
-    assert scene._background.foreground[:18].max() == -1
+    scene.background.uncover(Box(20, 20, 20, 20))
+    assert not scene.background.foreground[20:40, 20:40].any()
+    assert scene.background.foreground[:18].max() == -1
