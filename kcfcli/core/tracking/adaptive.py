@@ -58,6 +58,7 @@ class Candidate(NamedTuple):
 
     Attributes:
         is_new: Whether it would be found here, and not just followed here.
+        is_alone: Whether it is clear of the other targets' boxes.
         look_alike: Another place in the same window that resembles the target.
     """
 
@@ -65,6 +66,7 @@ class Candidate(NamedTuple):
     circumstances: Circumstances
     log_odds: float
     is_new: bool
+    is_alone: bool
     look_alike: Pose | None
 
     @property
@@ -84,7 +86,8 @@ class Adaptive:
         clarity: How much better than usual it matches its template. One in front does so best.
     """
 
-    MODELS = ("_models", "_recovery")  # the large attributes; only `propose` and `accept` use them
+    # The large attributes, which only `propose` and `accept` use.
+    MODELS = ("_models", "_recovery", "_confidence")
 
     def __init__(self, scene: Scene, box: Box, earlier: Self | None = None) -> None:
         """Start at a box, with the velocity of an `earlier` tracker if that was about right."""
@@ -99,7 +102,7 @@ class Adaptive:
         self.expected, self.clarity = box, 0.0
         self.frames_lost: int = 0
         self._streak = self._sure_frames = 0
-        self._frames_known, self._is_ousted = SETTLED, False
+        self._frames_known, self._is_ousted, self._was_traded = SETTLED, False, False
         self._steady_size = complex(pose.w, pose.h)
         self._guess: Pose | None = None
 
@@ -148,16 +151,15 @@ class Adaptive:
             return far
         return near
 
-    def accept(self, scene: Scene, candidate: Candidate, neighbours: Neighbours) -> Result:
+    def accept(self, scene: Scene, candidate: Candidate) -> Result:
         """Move to the candidate last examined, and learn from it as far as it is in plain view."""
-        seen, circumstances, log_odds, is_new, _ = candidate
+        seen, circumstances, log_odds, is_new, is_alone, _ = candidate
         pose, usual = seen.pose, self._confidence.usual
         plain = ramp(circumstances.cover, COVERED, 0.05) * ramp(
             circumstances.outside, CUT_OFF, 0.05
         )
         trust = plain * ramp(log_odds, 0, SURE_ABOVE) * (1 - circumstances.stuck)
         freedom = plain * (0.3 + 0.7 * trust)
-        is_alone = all(pose.bounds().share_in(box) < TOUCHED for box in neighbours.boxes)
         is_surprise = self.frames_lost >= LONG or (is_new and circumstances.surprise > 1)
         self._frames_known = 0 if is_surprise else self._frames_known + 1
         self.clarity = 0.0 if is_new else self.clarity
@@ -166,14 +168,17 @@ class Adaptive:
         self._guess, self._streak, self._is_ousted = None, 0, False
 
         box = self._models.follow(seen, usual, trust, freedom)
+        if self._was_traded:
+            self._confidence.distrust()
+            self._was_traded = False
         score = self._confidence.learn(seen.looks, circumstances, log_odds, trust, is_new)
         self._motion.correct(pose.point, 0.3 + 0.7 * freedom)
         if is_alone and freedom > 0.7:
-            self.appearance.glimpse(seen.sight.signature)
+            self.appearance.glimpse(seen.signature)
             if trust > 0.8 and circumstances.other < 0:
                 self._sure_frames += 1
-                self.appearance.learn(seen.sight.signature)
-                self._models.gallery.learn(seen.match.view, self._sure_frames)
+                self.appearance.learn(seen.signature)
+                self._models.remember(self._sure_frames)
         else:
             self.appearance.interrupt()
         self._steady_size += STEADY_RATE * trust * (complex(pose.w, pose.h) - self._steady_size)
@@ -195,8 +200,8 @@ class Adaptive:
         ):
             self._guess, self._streak = candidate.seen.pose, self._streak + 1
             if self.frames_lost > BRIEF:
-                offsets = outline.offsets(candidate.seen.sight.odds)
-                self._guess.pull(outline.moved(self._guess.bounds(), offsets), GUESS_PULL)
+                outlined = outline.moved(self._guess.bounds(), candidate.seen.offsets)
+                self._guess.pull(outlined, GUESS_PULL)
         else:
             self._guess, self._streak = None, 0
         pose = self._guess or self.pose.at(*self.expected.centre)
@@ -215,7 +220,7 @@ class Adaptive:
         for tracker in (self, other):
             tracker._guess, tracker._sure_frames = None, 0
             tracker.appearance.interrupt()
-            tracker._confidence.distrust()
+            tracker._was_traded = True
 
     def _examine(
         self,
@@ -249,19 +254,20 @@ class Adaptive:
         )
         circumstances = self._circumstances(seen, best, neighbours, streak or 0)
         log_odds = self._confidence.log_odds(seen.looks, circumstances, frames_lost > 0)
-        return Candidate(seen, circumstances, log_odds, frames_lost > 0, look_alike)
+        is_alone = max(map(seen.pose.bounds().share_in, neighbours.boxes), default=0) < TOUCHED
+        return Candidate(seen, circumstances, log_odds, frames_lost > 0, is_alone, look_alike)
 
     def _circumstances(
         self, seen: Observation, sighting: Sighting, neighbours: Neighbours, streak: int
     ) -> Circumstances:
         motion, pose, box = self._motion, seen.pose, seen.pose.bounds()
-        cosines = neighbours.signatures @ seen.sight.signature
+        cosines = neighbours.signatures @ seen.signature
         cosines[neighbours.own] = 0
         is_still = ramp(motion.speed / pose.size, MOVING[1], MOVING[0])
         absence = self.absence
         return Circumstances(
             stuck=is_still * ramp(seen.stillness - seen.looks.first, *STUCK),
-            background=max(-seen.sight.foreground, 0),
+            background=max(-seen.foreground, 0),
             surprise=min(motion.surprise(pose.point), 2),
             spread=math.log(min(motion.spread / pose.size, 5)),
             unseen=math.log(min(motion.unseen, 100)),

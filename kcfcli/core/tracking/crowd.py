@@ -51,9 +51,7 @@ class Crowd:
         calls = [(members[id], (theirs,)) for id, theirs in neighbours.items()]
         candidates = dict(zip(neighbours, each("propose", scene, calls), strict=True))
         winners = self._assign(candidates, near)
-        accepted = each(
-            "accept", scene, [(members[id], (won, neighbours[id])) for id, won in winners.items()]
-        )
+        accepted = each("accept", scene, [(members[id], (won,)) for id, won in winners.items()])
         found = dict(zip(winners, accepted, strict=True))
         results = {id: found.get(id) or members[id].miss(candidates.get(id)) for id in members}
         results = {id: result for id, result in results.items() if id not in self._strangers}

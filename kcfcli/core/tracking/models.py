@@ -7,15 +7,15 @@ import numpy as np
 
 from kcfcli.core.tracking import outline
 from kcfcli.core.tracking.box import Box
-from kcfcli.core.tracking.closeup import Closeup, Sight
+from kcfcli.core.tracking.closeup import Closeup
 from kcfcli.core.tracking.confidence import Looks
 from kcfcli.core.tracking.gallery import Gallery
 from kcfcli.core.tracking.locator import Locator
 from kcfcli.core.tracking.pose import Pose
 from kcfcli.core.tracking.scene import Scene
-from kcfcli.core.tracking.shape import Match, Shape
+from kcfcli.core.tracking.shape import Shape
 from kcfcli.core.tracking.signature import closeness
-from kcfcli.core.tracking.silhouette import Blob, Silhouette
+from kcfcli.core.tracking.silhouette import Silhouette
 
 LEARNING_RATE = 0.028  # a frame's weight in the filter and the template
 HEAD_START = 5  # The first frame counts as this many, until that rate takes over.
@@ -33,14 +33,16 @@ class Observation(NamedTuple):
 
     Attributes:
         stillness: The cosine with what was there a few frames ago.
+        foreground, signature: As in `Sight`.
+        offsets: Of the object's outline from the box.
     """
 
     pose: Pose
     looks: Looks
     stillness: float
-    match: Match
-    sight: Sight
-    blob: Blob | None
+    foreground: float
+    signature: np.ndarray
+    offsets: tuple[float, ...]
 
 
 class Models:
@@ -53,7 +55,7 @@ class Models:
         self._shape = Shape(scene.pixels, pose)
         self._silhouette = Silhouette(scene.pixels, pose, self.histograms)
         sight = self._closeup.examine(scene, pose.bounds(), (), is_new=True)
-        self.gallery, self.first_signature = Gallery(self._shape.first), sight.signature
+        self._gallery, self.first_signature = Gallery(self._shape.first), sight.signature
         self._habit, self._offsets = HABIT * outline.offsets(sight.odds), np.zeros(4)
         self._frames = HEAD_START
 
@@ -73,7 +75,7 @@ class Models:
         match = self._shape.match(scene.pixels, pose)
         sight = self._closeup.examine(scene, pose.bounds(), others, is_new=frames_lost > 0)
         blob = self._silhouette.find(scene.pixels, pose, frames_lost)
-        first, gallery = self.gallery.likeness(match.view)
+        first, gallery = self._gallery.likeness(match.view)
         signature = closeness(sight.signature @ own)
         looks = Looks(
             response,
@@ -85,7 +87,13 @@ class Models:
             blob.weight if blob else 0,
         )
         stillness = min(self.locator.stillness(pose), match.earlier + VIEW_ALLOWANCE)
-        return Observation(pose, looks, stillness, match, sight, blob)
+        self._match, self._blob = match, blob
+        offsets = tuple(outline.offsets(sight.odds).tolist())
+        return Observation(pose, looks, stillness, sight.foreground, sight.signature, offsets)
+
+    def remember(self, sure_frames: int) -> None:
+        """Offer the last observation's view to the gallery."""
+        self._gallery.learn(self._match.view, sure_frames)
 
     def follow(self, seen: Observation, usual: Looks, trust: float, freedom: float) -> Box:
         """Fit the last observation's pose to the target, learn from it, and return the box.
@@ -94,15 +102,15 @@ class Models:
             trust: How much to learn, from 0 to 1.
             freedom: How much the sides may change, from 0 to 1.
         """
-        pose, match = seen.pose, seen.match
+        pose, match = seen.pose, self._match
         self._frames += 1
         rate = trust * max(LEARNING_RATE, 1 / self._frames)
         self._shape.follow(pose, match, rate, freedom)
-        offsets = freedom * (outline.offsets(seen.sight.odds) - self._habit)
+        offsets = freedom * (seen.offsets - self._habit)
         pose.pull(outline.moved(pose.bounds(), offsets), OUTLINE_PULL)
         rigidity = USUAL_SHARE * usual.recent + (1 - USUAL_SHARE) * match.recent
-        if seen.blob:
-            self._silhouette.follow(pose, seen.blob, rigidity, freedom)
+        if self._blob:
+            self._silhouette.follow(pose, self._blob, rigidity, freedom)
         self.locator.learn(pose, rate)
         self._closeup.learn(trust * COLOUR_RATE)
         # The template holds the pose to its own framing, so only the result can follow the rest.

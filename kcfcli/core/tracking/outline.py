@@ -5,6 +5,8 @@ point are `exp(sum of weights x the profiles' means in five bands around that po
 conditional logit, whose weights all sides and all targets share.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from kcfcli.core.compiled import inline, kernel
@@ -61,9 +63,9 @@ def offsets(odds: np.ndarray) -> np.ndarray:
     return chances @ PLACES / chances.sum(axis=1)
 
 
-def moved(box: Box, offsets: np.ndarray) -> Box:
+def moved(box: Box, offsets: Iterable[float]) -> Box:
     """Return a box whose sides are moved outward by `offsets`."""
-    left, right, top, bottom = offsets.tolist()
+    left, right, top, bottom = map(float, offsets)
     x, y, w, h = box
     return Box(
         x - left * w, y - top * h, w * max(1 + left + right, 0.2), h * max(1 + top + bottom, 0.2)
