@@ -92,8 +92,7 @@ def command(
     from kcfcli.core.video.opening import open_video
 
     check_files(video, [output, render], [bbox_file, start_image])
-    summary = ReviewOutput()
-    outputs: list[Output] = [BoxOutput(output, box_format, live=camera is not None), summary]
+    outputs: list[Output] = [BoxOutput(output, box_format, live=camera is not None)]
     if render:
         outputs.append(RenderOutput(render))
     with ExitStack() as stack:
@@ -108,7 +107,8 @@ def command(
             marks = _given_marks(bbox, bbox_file, video, first, match)
         if not tracker.backward:
             span = replace(span, start=first)
-        job = VideoJob(source, tuple(outputs), span, marks, tracker, threads=threads)
+        summary = ReviewOutput(marks)
+        job = VideoJob(source, (*outputs, summary), span, marks, tracker, threads=threads)
         steer = stack.enter_context(live_view(source, marks, box_format != "otb")) if show else None
         progress = stack.enter_context(frame_progress(to_stdout=output is None))
         outcome = VideoRun(job, progress, steer).finish()

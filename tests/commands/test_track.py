@@ -154,5 +154,6 @@ def test_its_own_rows_come_back_unchanged_on_any_number_of_threads(tmp_path):
     gone = table.query("id == '2' and status == 'lost'")["frame"].min()
     assert f"target 2: found in {gone} of 30 frames; lost in {gone}-29" in first.stderr
     (tmp_path / "rows.csv").write_text(first.stdout)
-    again = track(video, "--bbox-file", tmp_path / "rows.csv")
-    assert again.drop(columns="score").equals(table.drop(columns="score"))
+    again = run("track", video, "--bbox-file", tmp_path / "rows.csv")
+    assert box_table(again.stdout).drop(columns="score").equals(table.drop(columns="score"))
+    assert f"target 2: found in {gone} of {gone} frames." in again.stderr

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +19,7 @@ from kcfcli.core.formats.features.printer import print_rows
 from kcfcli.core.formats.features.writer import open_features
 from kcfcli.core.formats.numbers import open_numbers
 from kcfcli.core.jobs.sampling import Sampler
-from kcfcli.core.tracking.box import Result
+from kcfcli.core.tracking.box import Mark, Result
 from kcfcli.core.tracking.review import Review
 from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.video.source import Picture, Source
@@ -102,18 +102,26 @@ class BoxOutput(Output):
 
 
 class ReviewOutput(Output):
-    """Notes what is worth checking in each target's track."""
+    """Notes what is worth checking in each target's track, except where a mark has ended it."""
 
     needs_pixels = False
 
-    def __init__(self) -> None:
+    def __init__(self, marks: Iterable[Mark]) -> None:
+        self._ends = {(mark.id, mark.frame) for mark in marks if mark.status == "lost"}
         self.reviews: defaultdict[str, Review] = defaultdict(Review)
 
     @contextmanager
     def open(self, setup: Setup) -> Iterator[Sink]:
+        ended: set[str] = set()
+
         def note(picture: Picture, results: dict[str, Result]) -> None:
             for id, result in results.items():
-                self.reviews[id].add(picture.number, result)
+                if result.status != "lost":
+                    ended.discard(id)
+                elif (id, picture.number) in self._ends:
+                    ended.add(id)
+                if id not in ended:
+                    self.reviews[id].add(picture.number, result)
 
         yield Sink(on_frame=note)
 
