@@ -8,12 +8,13 @@ camera's motion in the flow to the warped frame is then fitted and subtracted.
 import cv2
 import numpy as np
 
-from kcfcli.core.lanes import padded
+from kcfcli.core.compiled import kernel
+from kcfcli.core.lanes import LANES, padded, store
 from kcfcli.core.trajectories.camera import draw_mask, warp_back
 from kcfcli.core.trajectories.expansion import COEFFICIENTS, Expander
 from kcfcli.core.trajectories.flow import FlowSolver
 from kcfcli.core.trajectories.grid.camera import fit_affine, subtract
-from kcfcli.core.trajectories.pyramid import Levels, Pyramid, new_pyramid, view_level
+from kcfcli.core.trajectories.pyramid import Levels, Pyramid, level, new_pyramid, view_level
 from kcfcli.core.trajectories.shrinking import Shrinker
 
 Shape = tuple[int, int]  # height, width
@@ -32,7 +33,7 @@ class _Scale:
         count = max(1 + int(np.log2(min(shape) / SMALLEST_LEVEL)), 2)
         scales = np.float32(LEVEL_STEP) ** np.arange(count, dtype=np.float32)
         self.levels = Levels(scales, np.rint(np.array(shape) / scales[:, None]).astype(np.int64))
-        self.expander = Expander(self.levels)
+        self._expander = Expander(self.levels)
         self._shrinker = Shrinker(source, shape)
         self._solver = FlowSolver(self.levels, LEVEL_STEP, REFINEMENTS)
         self.previous, self.current = self.new_frame(), self.new_frame()
@@ -49,7 +50,11 @@ class _Scale:
         self.previous, self.current = self.current, self.previous
         self._expansions.reverse()
         self._shrinker.shrink(grey, self.current)
-        self.expander.expand(self.current, self._expansions[1])
+        self.expand(self.current, self._expansions[1])
+
+    def expand(self, frame: np.ndarray, expansion: Pyramid) -> None:
+        self._expander.expand(frame, expansion)
+        _clear_rim(expansion)
 
     def solve(self, target: Pyramid | None = None) -> None:
         """Find the flow from the previous frame to the current one, or to another expansion."""
@@ -111,7 +116,7 @@ class SmallMotion:
         else:
             warp = self._rough_to_fine.map_of(field)
             warp_back(fine.previous, fine.current, warp, self._warped)
-            fine.expander.expand(self._warped, self._warped_expansion)
+            fine.expand(self._warped, self._warped_expansion)
             fine.solve(self._warped_expansion)
         rest = fine.camera_motion(people, self._source)
         subtract(fine.flow, rest, gain)
@@ -133,3 +138,21 @@ class _Resizing:
     def map_of(self, field: np.ndarray) -> np.ndarray:
         """The (3, 3) map at the new size that moves points as an affine field does at the old."""
         return self._identity + self._to_new.dot(field).dot(self._to_old)
+
+
+@kernel
+def _clear_rim(expansion: Pyramid) -> None:
+    """Give the outermost pixels no say in the flow.
+
+    The slightest motion takes them out of the frame, where they meet no slope. Along a strong edge
+    that runs into the rim, that false difference would grow into a motion of many pixels.
+    """
+    for k in range(len(expansion.layout)):
+        planes = level(expansion, k)
+        _, height, width = planes.shape
+        for plane in range(COEFFICIENTS):
+            for x in range(0, width, LANES):
+                store(planes, plane, 0, x, 0.0)
+                store(planes, plane, height - 1, x, 0.0)
+            for y in range(height):
+                planes[plane, y, 0] = planes[plane, y, width - 1] = 0

@@ -106,6 +106,14 @@ def test_a_still_scene_gives_no_rows_and_a_pan_gives_them_only_unstabilised():
     assert rows_of(pan)[:, 5].max(initial=0) < raw[:, 5].min() / 5
 
 
+def test_a_horizon_under_noise_stays_still():
+    y, x = np.mgrid[:240, :320]
+    scene, random = np.where(y < 110 + x / 40, 245, 40), np.random.default_rng(0)
+    frames = [Frame(n, random.normal(scene, 2).astype(np.uint8)) for n in range(7)]
+    *_, last = extractor.extract(frames, 7, FAST)
+    assert last.rows[:, 3:5].max(initial=0) < 1
+
+
 def test_people_are_kept_out_of_the_cameras_motion():
     scene = Scene(320, 240, 2, [line((60, 0, 200, 240), (3, 0))])
     [misled], [masked] = steps_of(scene), steps_of(scene, FAST, np.array([[45, 0, 280, 240.0]]))
