@@ -33,7 +33,6 @@ test-datumaro: $(INSTALLED) .venv-datumaro/installed
 .venv-datumaro/installed:
 	$(PYTHON) -m venv .venv-datumaro
 	.venv-datumaro/bin/python -m pip install --quiet "datumaro~=1.13.0"
-	$(BIN)/python -m compileall -q kcfcli  # as pip does for a wheel; it is a fifth of start-up
 	touch $@
 
 lint: $(INSTALLED)
