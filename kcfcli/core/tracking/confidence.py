@@ -82,7 +82,7 @@ class Circumstances(NamedTuple):
 # Two logistic regressions, fitted on public sequences with each weight held to its natural sign:
 # for finding a lost target, and for the score.
 WEIGHTS = {
-    "constant": (0.43, 0.48),
+    "constant": (0.43, 1.48),
     "response": (2.71, 0.48),
     "colour": (0.48, 0.00),
     "recent": (4.49, 0.00),

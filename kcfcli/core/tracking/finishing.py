@@ -10,7 +10,7 @@ from kcfcli.core.tracking.camera import Similarity
 from kcfcli.core.tracking.scores import overlaps
 from kcfcli.core.tracking.track import INTERPOLATED, LOST, TRACKED, Track, stretches
 
-UNLIKELY = 0.3  # a score
+UNLIKELY = 0.6  # a score; a wrong box costs the user more than a missing one
 GLIMPSE, GLIMPSE_REACH = 4, 10  # Fewer tracked frames than this, within so many, are chance.
 SAME_BOX = 0.8  # an overlap
 SIZE_SIGMA, SCORE_SIGMA = 3.0, 4.0  # frames

@@ -11,7 +11,7 @@ from kcfcli.core.tracking.closeup import Closeup
 from kcfcli.core.tracking.confidence import Looks
 from kcfcli.core.tracking.gallery import Gallery
 from kcfcli.core.tracking.locator import Locator
-from kcfcli.core.tracking.pose import Pose
+from kcfcli.core.tracking.pose import Pose, clamp, ramp
 from kcfcli.core.tracking.scene import Scene
 from kcfcli.core.tracking.shape import Shape
 from kcfcli.core.tracking.signature import closeness
@@ -26,6 +26,11 @@ USUAL_SHARE = 0.6  # of the usual match in rigidity, so that a passing cover isn
 HABIT = 0.5  # share of the given box's distance from the outline that is taken to be intended
 OUTLINE_PULL = 0.14  # share of the way to the outline that the pose goes in a frame
 OUTLINE_RATE, OUTLINE_SHOWN = 0.2, 0.7  # of the rest's running mean, and its share in the result
+# A template shrinks onto the rigid core of a target that has limbs. So the result gets back this
+# power of what a side has lost, up to a factor, unless the foreground shows the true outline.
+REGROWTH, MOST_REGROWTH = 0.3, 1.2
+RIGID = (0.78, 0.62)  # the usual match with the template, of a rigid target and of one that is not
+FOREGROUND_RATE = 0.1
 
 
 class Observation(NamedTuple):
@@ -57,7 +62,7 @@ class Models:
         sight = self._closeup.examine(scene, pose.bounds(), (), is_new=True)
         self._gallery, self.first_signature = Gallery(self._shape.first), sight.signature
         self._habit, self._offsets = HABIT * outline.offsets(sight.odds), np.zeros(4)
-        self._frames = HEAD_START
+        self._frames, self._given_sides, self._foreground = HEAD_START, (pose.w, pose.h), 0.0
 
     def observe(
         self,
@@ -117,4 +122,8 @@ class Models:
         self._offsets += OUTLINE_RATE * (offsets - self._offsets)
         shown = pose.at(pose.x, pose.y)
         shown.pull(outline.moved(pose.bounds(), self._offsets), OUTLINE_SHOWN)
+        self._foreground += FOREGROUND_RATE * (seen.foreground - self._foreground)
+        power = REGROWTH * ramp(usual.recent, *RIGID) * ramp(self._foreground, 0.3, 0)
+        shown.w *= clamp((self._given_sides[0] / shown.w) ** power, 1, MOST_REGROWTH)
+        shown.h *= clamp((self._given_sides[1] / shown.h) ** power, 1, MOST_REGROWTH)
         return shown.box()

@@ -9,7 +9,7 @@ from kcfcli.core.tracking.track import Track
 SAME_OBJECT = 0.25  # the overlap of the two passes' boxes
 CONTESTED = 4  # frames in which the two follow different objects, before that counts
 JUDGED = 30  # frames of what was found again, whose mean score may speak for it
-SURE, WORSE, BETTER = 0.8, 0.1, 0.05  # that score, and its margins beside the contested frames'
+MARGIN = 0.04  # by which it must be better or worse than that of the contested frames
 LIKELY = 0.3  # the least chance at which a pass is believed
 LEAST_HAZARD = 0.02  # of going wrong in a frame, where one with the score 0 has 1
 
@@ -53,11 +53,12 @@ def _across_gap(forward: Track, backward: Track, lost_at: int, rest: Track) -> N
     same, different = _compare(forward, backward)
     rows = np.arange(np.flatnonzero(same[:lost_at]).max(initial=-1) + 1, len(forward))
     if different[rows].sum() >= CONTESTED:
+        is_unbroken = backward.tracked[rows[different[rows]][-1] :].all()
         rival = forward.scores[rows[different[rows]]].mean()
-        if found < max(rival - WORSE, SURE):
+        if is_unbroken and found < rival - MARGIN:
             rest.disown(piece)
             return
-        if found < rival + BETTER:
+        if found < rival + MARGIN:
             return
     backward.scores *= found
     is_new = backward.tracked & ~same & (backward.scores > LIKELY)
