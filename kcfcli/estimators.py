@@ -235,13 +235,14 @@ class ActionClassifier(ClassifierMixin, _ClipEstimator):
         clips, y = sample_clips(X), column_or_1d(y, warn=True)
         check_classification_targets(y)
         check_consistent_length(range(len(clips)), y, groups)
+        if len(classes := np.unique(y)) < 2:
+            raise OptionError("y has only one class; give clips of two or more.")
         if len(clips) > MAX_CLIPS:
             raise OptionError(f"{len(clips)} clips are over the limit of {MAX_CLIPS}; give fewer.")
         named = [""] * len(clips) if groups is None else list(map(str, column_or_1d(groups)))
         dataset = Dataset(clips, list(map(str, y)), named, [], is_whole=True)
         with self._corpus(clips, recipe) as corpus:
             self.model_ = classify.train_model(corpus, dataset, training)
-        classes = np.unique(y)
         self.classes_ = classes[[str(each) in self.model_.classifier.classes for each in classes]]
         return self
 

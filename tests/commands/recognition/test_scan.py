@@ -5,6 +5,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -87,6 +88,14 @@ def test_each_action_is_found_and_a_pause_is_none(tmp_path):
     model = ActionClassifier.load("model.npz")
     pd.testing.assert_frame_equal(model.scan("long.mkv"), found, atol=1e-4)
     pd.testing.assert_frame_equal(model.scan_scores("long.mkv"), windows, atol=1e-4)
+
+
+def test_the_default_window_is_a_third_of_a_clip_in_time(tmp_path):
+    model = ActionClassifier.load("model.npz")
+    assert (model.model_.clip_frames, model.model_.clip_rate) == (30, 25)
+    model.model_ = replace(model.model_, clip_frames=150)
+    video = write_video(tmp_path / "quick.mkv", swinging("down", 0, 60), fps=50)
+    pd.testing.assert_frame_equal(model.scan_scores(video), model.scan_scores(video, window=100))
 
 
 def test_the_rendered_video_is_labelled_only_in_segments(tmp_path):
@@ -200,6 +209,8 @@ def test_wrong_arguments_are_named_and_an_unreadable_clip_stops_the_work(tmp_pat
             model.transform(samples)
     with pytest.raises(OptionError, match="`gaussians` is 0"):
         ActionClassifier(gaussians=0).fit(*clips)
+    with pytest.raises(ValueError, match="one class"):
+        ActionClassifier().fit(clips[0], ["down"] * 8)
     with pytest.raises(NotFittedError):
         ActionClassifier().scan("long.mkv")
     (tmp_path / "text.mp4").write_text("no video")

@@ -4,7 +4,7 @@ import logging
 import math
 import statistics
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from functools import partial
@@ -34,6 +34,7 @@ from kcfcli.core.formats.predictions import Prediction
 from kcfcli.core.formats.vector import origin_of, read_origin
 from kcfcli.core.jobs.engine.task import Outcome
 from kcfcli.core.jobs.recipe import Recipe
+from kcfcli.core.jobs.recognition.clips import open_clip
 from kcfcli.core.jobs.recognition.codebooks import fit_codebooks
 from kcfcli.core.jobs.recognition.dataset import Dataset, Fold
 from kcfcli.core.jobs.recognition.reading import Corpus, Reader
@@ -94,9 +95,7 @@ def train_model(corpus: Corpus, dataset: Dataset, training: Training) -> Model:
     if duals.directed:
         log.info("Left and right are told apart for %s.", ", ".join(duals.directed))
     stored = StoredCodebook(codebook, **vars(corpus.recipe.sampling))
-    lengths = [frames for clip in rows if (frames := corpus.outcomes[clip].frames)]
-    clip_frames = statistics.median_low(lengths) if lengths else None
-    return Model(stored, training.layout, trained, temperature, clip_frames)
+    return Model(stored, training.layout, trained, temperature, *_median_clip(corpus, rows))
 
 
 def encode_clips(corpus: Corpus, stored: StoredCodebook, layout: VectorSettings) -> np.ndarray:
@@ -141,6 +140,18 @@ def cross_validate(
                 name, truth = corpus.clips[clip].name, dataset.labels[clip]
                 predictions.append(Prediction(name, scores, truth, fold.name, temperature))
     return predictions
+
+
+def _median_clip(corpus: Corpus, numbers: Iterable[int]) -> tuple[int | None, float | None]:
+    """The frames and the rate of the clip of median length, as far as they are known."""
+    lengths = [(frames, number) for number in numbers if (frames := corpus.outcomes[number].frames)]
+    if not lengths:
+        return None, None
+    frames, number = statistics.median_low(lengths)
+    clip = corpus.clips[number]
+    with suppress(KcfError):  # It may have been moved during a long run.
+        return frames, open_clip(clip).rate if clip.kind == "video" else None
+    return frames, None
 
 
 def _codebooks(corpus: Corpus, sets: list[list[int]], training: Training) -> list[Codebook]:

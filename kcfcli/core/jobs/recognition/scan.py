@@ -64,7 +64,8 @@ def _scan(model: Model, temperature: float, settings: ScanSettings, reader: Read
 
 def _window_frames(window: int | Seconds | None, model: Model, source: Source, span: int) -> int:
     if window is None:
-        return max(round(CLIP_SHARE * (model.clip_frames or 0)), FEWEST_SPANS * span)
+        pace = source.rate / model.clip_rate if source.rate and model.clip_rate else 1
+        return max(round(CLIP_SHARE * (model.clip_frames or 0) * pace), FEWEST_SPANS * span)
     if isinstance(window, int):
         return window
     if source.rate is None:
