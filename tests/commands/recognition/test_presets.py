@@ -53,6 +53,19 @@ def test_twice_the_size_and_rate_give_the_same_rows(tmp_path):
     np.testing.assert_allclose(theirs[7:], ours[7:], atol=0.02)
 
 
+@pytest.mark.parametrize(("made", "other"), [("fast", "exact"), ("exact", "fast")])
+def test_features_of_one_preset_are_never_taken_for_the_others(clip, tmp_path, made, other):
+    files = {preset: tmp_path / f"{preset}.txt" for preset in (made, other)}
+    for preset, path in files.items():
+        run("trajectories", clip, "--preset", preset, "-o", path)
+    fit = ("--preset", other, "-K", 2, "-j", 1, "-o", tmp_path / "codebook.npz")
+    assert f"with --preset {made}" in refusal("codebook", files[made], *fit)
+    run("codebook", files[other], *fit)
+    encode = ("--codebook", tmp_path / "codebook.npz", "-o", tmp_path / "vector.npy")
+    assert f"with --preset {made}" in refusal("encode", files[made], *encode)
+    run("encode", files[other], *encode)
+
+
 @pytest.mark.parametrize("option", [("-L", 15), ("-W", 3), ("--max-side", 99), ("--fps", 5)])
 def test_options_that_do_not_apply_are_refused(clip, option):
     assert "apply to --preset fast" in refusal("trajectories", clip, *FAST, *option, status=2)

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -20,12 +20,15 @@ from kcfcli.core.jobs.engine.task import Outcome
 from kcfcli.core.jobs.outputs import Output, Receive, RowOutput
 from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.video_job import VideoJob, run_job
+from kcfcli.core.trajectories.presets import preset_of
+from kcfcli.core.trajectories.settings import TrajectorySettings
 from kcfcli.core.video.arrays import Arrays
 from kcfcli.core.video.names import VIDEO_SUFFIXES
 from kcfcli.core.video.opening import open_video
 from kcfcli.core.video.source import Source
 
 STANDARD_INPUT = Clip("standard input", "", kind="features")
+ROWS_CHECKED = 32  # of each block, to tell its preset
 
 _FORMAT = re.compile(r"(\.txt|\.csv|\.npy)?(\.gz)?$", re.IGNORECASE)
 
@@ -82,7 +85,7 @@ def read_clip(
         raise KcfError(f"{clip.name} is a vector already; this needs its video or features.")
     if clip.kind == "video":
         return run(video_job(clip, recipe, RowOutput(receive)))
-    clips = read_clips(Path(clip.path) if clip.path else None, recipe.trajectories.row_length)
+    clips = read_features(clip, recipe.trajectories)
     _, blocks = next(clips)
     if several:
         blocks = chain(blocks, (rows for _, more in clips for rows in more))
@@ -90,6 +93,22 @@ def read_clip(
     if next(clips, None):
         raise KcfError(f"{clip.name} holds several clips; give one at a time.")
     return outcome
+
+
+def read_features(clip: Clip, settings: TrajectorySettings) -> Iterator[tuple[str | None, Blocks]]:
+    """The name and rows of each clip in a feature file. Rows of the other preset are refused."""
+
+    def checked(blocks: Blocks) -> Blocks:
+        for rows in blocks:
+            if (preset := preset_of(rows[:ROWS_CHECKED])) not in (None, settings.preset):
+                raise KcfError(
+                    f"{clip.name} has features of the {preset} preset, but the codebook is for the"
+                    f" {settings.preset} one; fit or train with --preset {preset}, or extract anew."
+                )
+            yield rows
+
+    for name, blocks in read_clips(Path(clip.path) if clip.path else None, settings.row_length):
+        yield name, checked(blocks)
 
 
 def open_clip(clip: Clip) -> Source:

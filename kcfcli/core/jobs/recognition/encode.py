@@ -12,7 +12,7 @@ from kcfcli.core.encoding.settings import VectorSettings
 from kcfcli.core.errors import KcfError, OptionError
 from kcfcli.core.formats.atomic import atomic_write, check_outputs
 from kcfcli.core.formats.codebook import StoredCodebook
-from kcfcli.core.formats.features.reader import Blocks, read_clips
+from kcfcli.core.formats.features.reader import Blocks
 from kcfcli.core.formats.npy import open_npy
 from kcfcli.core.jobs.engine.discovery import Clip
 from kcfcli.core.jobs.engine.task import Outcome
@@ -22,6 +22,7 @@ from kcfcli.core.jobs.recognition.clips import (
     one_clip_each,
     pass_rows,
     read_clip,
+    read_features,
     video_job,
 )
 from kcfcli.core.jobs.vectors import FrameVectorOutput, open_table, open_vector
@@ -46,7 +47,7 @@ def encode(
     if (clip := _one_clip(source)).kind != "features":
         with open_vector(output, stored, layout) as add:
             return read_clip(clip, Recipe.of(stored), add, run)
-    clips = read_clips(source, stored.codebook.settings.row_length)
+    clips = read_features(clip, stored.codebook.settings)
     name, blocks = first = next(clips)
     if name is not None:
         return _encode_named(chain([first], clips), stored.codebook, layout, source, output)
