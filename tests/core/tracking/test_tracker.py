@@ -101,4 +101,4 @@ def test_targets_have_their_own_starts_and_corrections_and_fates(method):
 def test_accuracy_on_public_sequences(method, reference):
     found = [pair for pair in sequences(reference / "data" / "tracking") if pair[0].is_file()]
     aucs = [run(*read_sequence(*pair), Start(), method) for pair in found]
-    assert np.mean(aucs) >= {"adaptive": 0.60, "classic": 0.47}[method]
+    assert np.mean(aucs) >= {"adaptive": 0.635, "classic": 0.48}[method]
