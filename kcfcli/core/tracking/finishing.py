@@ -17,6 +17,7 @@ SIZE_SIGMA, SCORE_SIGMA = 3.0, 4.0  # frames
 SCORE_LEAD = 3  # frames; the evidence of a mistake comes after it
 MARKS_REACH = 60  # frames from the marks, at which their sides count as much as the track's
 LONGEST_GAP, LONGEST_AT_EDGE = 25, 3  # frames; at the edge, the target has probably been outside
+END_DOUBT, END_FRAMES = 0.4, 4  # of the score in the last frame before a loss, and its reach
 GAP_DOUBT = 0.02  # of the score, for each frame into a gap
 
 
@@ -33,6 +34,7 @@ def finish(
         track.disown(np.flatnonzero(track.tracked & (near < GLIMPSE)))
         for before, after in pairwise(stretches(track.statuses > LOST)):
             _fill(track, before.stop - 1, after.start, cameras, size)
+        _doubt_ends(track)
         _heed_marks(track)
         _clip(track, size)
 
@@ -102,6 +104,14 @@ def _fill(
     track.boxes[gap], track.statuses[gap] = boxes[:-1], INTERPOLATED
     depth = np.minimum(steps, steps[-1] - steps)[:-1]
     track.scores[gap] = track.scores[[before, after]].min() * (1 - GAP_DOUBT * depth)
+
+
+def _doubt_ends(track: Track) -> None:
+    """A target is lost some frames after its box has begun to leave it."""
+    for stretch in stretches(track.statuses > LOST):
+        if stretch.stop < len(track) and not track.given[stretch.stop]:
+            rows = np.array(stretch)[~track.given[stretch]]
+            track.scores[rows] *= 1 - END_DOUBT * np.exp((rows + 1 - stretch.stop) / END_FRAMES)
 
 
 def _heed_marks(track: Track) -> None:
