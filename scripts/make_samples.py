@@ -170,7 +170,9 @@ def write_video(path: Path, frames: Iterable[np.ndarray], fps: int = 25) -> Path
     height, width = first.shape[:2]
     codec = CODECS.get(path.suffix.lower(), "libx264")
     with path.open("wb") as file, av.open(file, "w") as container:
-        options = {"crf": "16", "preset": "veryfast"} if codec == "libx264" else {}
+        # With its macroblock tree, x264 gives other pixels in each run on some processors.
+        x264 = {"crf": "16", "preset": "veryfast", "x264-params": "mbtree=0"}
+        options = x264 if codec == "libx264" else {}
         stream = container.add_stream(codec, fps, options, width=width, height=height)
         assert isinstance(stream, av.VideoStream)
         if codec == "ffv1":
