@@ -26,7 +26,7 @@ from kcfcli.core.jobs.settings import Threads
 from kcfcli.core.tracking.copying import pickled
 from kcfcli.core.tracking.dispatch import Call, in_turn
 
-TRACKERS_A_PROCESS = 2  # at the least, to pay for the messages
+TRACKERS_A_PROCESS = 10  # at the least, to pay for the messages
 CALLS_BEFORE_HIRING = 600  # which take about as long as a helper's start
 Spans = list[tuple[int, int]]
 

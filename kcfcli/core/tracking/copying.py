@@ -2,9 +2,11 @@
 
 import io
 import pickle
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+
+CACHE_LINE = 64  # bytes
 
 
 def pickled(value: object) -> bytes:
@@ -14,9 +16,23 @@ def pickled(value: object) -> bytes:
     return stream.getvalue()
 
 
+def _aligned(
+    data: bytes, dtype: np.dtype, shape: tuple[int, ...], order: Literal["C", "F"], phase: int
+) -> np.ndarray:
+    """Return an array that starts where the original did within a cache line, for speed."""
+    memory = np.zeros(len(data) + CACHE_LINE, np.uint8)
+    start = (phase - memory.ctypes.data) % CACHE_LINE
+    memory[start : start + len(data)] = np.frombuffer(data, np.uint8)
+    return np.ndarray(shape, dtype, memory, start, order=order)
+
+
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if not (isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray)):
+        if not isinstance(value, np.ndarray):
             return NotImplemented
+        if not isinstance(value.base, np.ndarray):
+            order: Literal["C", "F"] = "F" if np.isfortran(value) else "C"
+            phase = value.ctypes.data % CACHE_LINE
+            return _aligned, (value.tobytes(order), value.dtype, value.shape, order, phase)
         offset = value.ctypes.data - value.base.ctypes.data
         return np.ndarray, (value.shape, value.dtype, value.base, offset, value.strides)

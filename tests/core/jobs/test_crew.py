@@ -23,6 +23,7 @@ PATHS = [
 @pytest.mark.parametrize("method", METHODS)
 def test_a_helper_changes_no_result_and_its_death_is_an_error(method, monkeypatch):
     monkeypatch.setattr(crew, "CALLS_BEFORE_HIRING", 0)
+    monkeypatch.setattr(crew, "TRACKERS_A_PROCESS", 2)
     frames, settings = list(Scene(180, 140, 36, PATHS)), TrackerSettings(method)
     marks = [Mark(str(k), 0, Box(*path(0))) for k, path in enumerate(PATHS)]
     marks.append(Mark("0", 20, Box(*PATHS[0](20))))
