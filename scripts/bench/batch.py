@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -63,8 +62,8 @@ def _pretend_to_process(dataset: Path, output: Path) -> None:
             Path(stem).parent.mkdir(parents=True, exist_ok=True)
             for suffix in task.outputs:
                 Path(stem + suffix).touch()
-            sizes = {suffix: {suffix: 0} for suffix in task.outputs}
+            sizes = dict.fromkeys(task.outputs, 0)
             yield task, Outcome("ok", 250, 12345, seconds=1.5, value=sizes)
 
-    pool: Any = nullcontext(SimpleNamespace(run=deliver))
-    BatchRun(Plan(Selection((dataset,)), settings)).execute(lambda _: pool)
+    pool: Any = SimpleNamespace(run=deliver, close=lambda: None)
+    BatchRun(Plan(Selection((dataset,)), settings)).execute(pool)
