@@ -15,6 +15,7 @@ from numpy.lib.npyio import NpzFile
 from kcfcli.core.errors import KcfError, unreadable
 
 VERSION = 2  # the latest. A file has the lowest that can hold it, so that older releases read it.
+MAKERS = {"codebook": "kcf codebook", "model": "kcf classify train"}
 
 Header = dict[str, Any]
 Arrays = Mapping[str, np.ndarray]
@@ -38,7 +39,10 @@ def open_archive(path: Path, kinds: tuple[str, ...]) -> Iterator[tuple[Header, A
         with stream, NpzFile(stream, allow_pickle=False) as arrays:
             header = json.loads(str(arrays["header"]))
             if header["kind"] not in kinds:
-                raise KcfError(f"{path} is a {header['kind']}, where a {kinds[0]} is needed.")
+                raise KcfError(
+                    f"{path} is a {header['kind']}, where a {kinds[0]} is needed; make one with"
+                    f" `{MAKERS[kinds[0]]}`."
+                )
             if header["version"] > VERSION:
                 raise KcfError(f"{path} was made by a later release of kcf; upgrade to read it.")
             yield header, arrays

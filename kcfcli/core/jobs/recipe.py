@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from zipfile import ZipFile
 
 from kcfcli.core.errors import KcfError, OptionError
-from kcfcli.core.jobs.engine.fingerprint import recipe_digest
+from kcfcli.core.jobs.engine.fingerprint import changed_fields, recipe_digest
 from kcfcli.core.jobs.settings import Detection, Sampling, Span
-from kcfcli.core.trajectories.settings import TrajectorySettings
+from kcfcli.core.trajectories.settings import EXACT_ONLY, TrajectorySettings
 
 if TYPE_CHECKING:
     from kcfcli.core.formats.codebook import StoredCodebook
@@ -32,6 +32,20 @@ class Recipe:
     def from_header(cls, header: dict[str, Any]) -> Recipe:
         sampling = Sampling(header["max_side"], header["fps"])
         return cls(TrajectorySettings(**header["trajectories"]), sampling)
+
+    @property
+    def flags(self) -> str:
+        """The options that shape the rows and differ from their defaults, as they are typed.
+
+        --split-shots only leaves a few rows out, so features serve with it or without it.
+        """
+        changed = changed_fields(self.trajectories) | changed_fields(self.sampling)
+        words = [
+            f"{flag} {changed[name]}".removesuffix(".0")
+            for name, flag in (EXACT_ONLY | {"preset": "--preset"}).items()
+            if name in changed
+        ]
+        return " ".join(words + ["--no-stabilize"] * ("stabilize" in changed))
 
     def agreeing_with(self, asked: Mapping[str, object]) -> Recipe:
         """A codebook's recipe. The settings in `asked`, by name, may repeat it but not differ."""

@@ -128,3 +128,29 @@ def test_each_command_has_its_own_default_encoding(tmp_path):
         asked = made("asked.npz", *other, "--encoding", encoding)
         np.testing.assert_array_equal(asked["HOG_gmm_means"], means)
         assert header(tmp_path / "asked.npz")["version"] == version
+
+
+@pytest.mark.parametrize("flags", ["-W 10", "--preset fast", "--fps 20 --no-stabilize"])
+def test_a_batchs_features_serve_only_with_the_options_that_made_them(clip, tmp_path, flags):
+    out, codebook = tmp_path / "out", tmp_path / "codebook.npz"
+    run("batch", clip, *flags.split(), "-j", 1, "-o", out)
+    fit = ("-K", 2, "-j", 1, "-o", codebook)
+    assert f"train with {flags}," in refusal("codebook", out, *fit)
+    run("codebook", out, *flags.split(), "--encoding", "augmented", *fit)
+    [features] = out.rglob("*.features.txt")
+    encode = ("encode", features, "--codebook", codebook, "-o", tmp_path / "vector.npy")
+    run(*encode)
+    run("batch", clip, "-j", 1, "-o", out)
+    assert f"extracted with the default options, but would be used with {flags};" in refusal(
+        *encode
+    )
+    run("trajectories", clip, *flags.split(), "-o", features)  # The journal knows nothing of these.
+    run(*encode)
+
+
+def test_a_wrong_folder_or_length_is_told_with_its_remedy(tmp_path):
+    for seed in range(2):
+        save_rows(tmp_path / "set" / "clips" / f"{seed}.npy", random_rows(99, seed))
+    fit = (tmp_path / "set", "-K", 2, "-j", 1, "-o", tmp_path / "made.npz")
+    assert "the one class 'clips'. Give the folder" in refusal("classify", "train", *fit)
+    assert "Fit or train with the -L" in refusal("codebook", *fit, "-L", 10)

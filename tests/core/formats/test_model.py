@@ -42,7 +42,7 @@ def test_a_model_reads_back_and_serves_as_a_codebook(path):
 
 
 def test_a_codebook_is_no_model(tmp_path):
-    with pytest.raises(KcfError, match="is a codebook, where a model is needed"):
+    with pytest.raises(KcfError, match=r"is a codebook, where a model is .* `kcf classify train`"):
         load_model(save_codebook(tmp_path / "c.npz", random_codebook(1)))
 
 

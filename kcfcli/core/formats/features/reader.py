@@ -71,8 +71,8 @@ def _with_clip(
 
 def _wrong_length(place: str, found: int, row_length: int) -> KcfError:
     return KcfError(
-        f"{place}: {found} values where {row_length} are expected. The -L, -s and -t that made the"
-        " features must be those of the codebook."
+        f"{place}: {found} values where {row_length} are expected. Fit or train with the -L, -s and"
+        " -t that made the features, or extract anew."
     )
 
 

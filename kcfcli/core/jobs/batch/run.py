@@ -22,6 +22,7 @@ from kcfcli.core.jobs.engine.journal import NO_RECORD, Product, Record
 from kcfcli.core.jobs.engine.names import PIPE, STALE, STREAM
 from kcfcli.core.jobs.engine.pool import Pool
 from kcfcli.core.jobs.engine.task import LOST, Outcome, Pulse, Task
+from kcfcli.core.jobs.recipe import Recipe
 
 REPORT_SECONDS = 30  # times the number of shards, which all write the one report
 LONG_SHARE = 0.01  # of all the bytes to read
@@ -116,6 +117,9 @@ class BatchRun:
             suffix: Product(task.outputs.get(suffix) or task.outputs[PIPE], {suffix: size}, row)
             for suffix, size in sizes.items()
         }
+        if (features := self._settings.features) in made:
+            flags = Recipe(self._settings.trajectories, self._settings.sampling).flags
+            made[features] = made[features]._replace(flags=flags)
         if PIPE in task.outputs:
             piped = {suffix: size for suffix, size in sizes.items() if suffix not in task.outputs}
             made[PIPE] = Product(task.outputs[PIPE], piped, row)

@@ -26,11 +26,16 @@ VERSION = 2
 
 
 class Product(NamedTuple):
-    """A finished output: its fingerprint, its files' sizes by suffix, and how its job went."""
+    """A finished output: its fingerprint, its files' sizes by suffix, and how its job went.
+
+    Attributes:
+        flags: For a feature file, its `Recipe.flags`. Release 0.1.0 kept none.
+    """
 
     fingerprint: Fingerprint
     sizes: dict[str, int]
     outcome: Outcome
+    flags: str | None = None
 
 
 class Record(NamedTuple):
@@ -197,12 +202,13 @@ class Journal:
             fields = fields if version > 1 else _upgraded(*fields)
             name, moment, source, row, products, is_final = fields
             if (moment, run) > self._origins.get(name, (0, "")):
-                made = {
-                    suffix: each and Product(Fingerprint(*each[0]), each[1], Outcome(*each[2]))
-                    for suffix, each in products.items()
-                }
+                made = {suffix: each and _product(*each) for suffix, each in products.items()}
                 self.records[name] = Record(source, row and Outcome(*row), made)
                 self._origins[name] = (moment, run, is_final)
+
+
+def _product(fingerprint: Any, sizes: Any, outcome: Any, flags: str | None = None) -> Product:
+    return Product(Fingerprint(*fingerprint), sizes, Outcome(*outcome), flags)
 
 
 def _sync(path: Path) -> None:

@@ -14,7 +14,7 @@ from kcfcli.core.formats.features.reader import Blocks, read_clips, starts_as_fe
 from kcfcli.core.formats.paths import video_name
 from kcfcli.core.jobs.engine.discovery import Clip, absolute, find_videos, mirror_name
 from kcfcli.core.jobs.engine.fingerprint import stamp, stamps_of
-from kcfcli.core.jobs.engine.journal import FOLDER, NO_RECORD, Journal
+from kcfcli.core.jobs.engine.journal import FOLDER, NO_RECORD, Journal, Product
 from kcfcli.core.jobs.engine.names import FRAME_VECTORS, POINTS, VECTOR
 from kcfcli.core.jobs.engine.task import Outcome
 from kcfcli.core.jobs.outputs import Output, Receive, RowOutput
@@ -102,13 +102,26 @@ def read_features(clip: Clip, settings: TrajectorySettings) -> Iterator[tuple[st
         for rows in blocks:
             if (preset := preset_of(rows[:ROWS_CHECKED])) not in (None, settings.preset):
                 raise KcfError(
-                    f"{clip.name} has features of the {preset} preset, but the codebook is for the"
-                    f" {settings.preset} one; fit or train with --preset {preset}, or extract anew."
+                    f"{clip.name} has features of the {preset} preset, where {settings.preset} ones"
+                    f" are expected; fit or train with --preset {preset}, or extract anew."
                 )
             yield rows
 
     for name, blocks in read_clips(Path(clip.path) if clip.path else None, settings.row_length):
         yield name, checked(blocks)
+
+
+def refuse_other_options(clips: Iterable[Clip], recipe: Recipe) -> None:
+    """Refuse a feature file that `kcf batch` made by another recipe, if its journal is at hand."""
+    wanted, defaults = recipe.flags, "the default options"
+    for file, _, product in _batch_products(c for c in clips if c.kind == "features" and c.path):
+        is_as_written = stamp(file.path)[:1] == [*product.sizes.values()]
+        if product.flags not in (None, wanted) and is_as_written:
+            made = product.flags or defaults
+            raise KcfError(
+                f"{file.name} was extracted with {made}, but would be used with"
+                f" {wanted or defaults}; fit or train with {made}, or extract anew."
+            )
 
 
 def open_clip(clip: Clip) -> Source:
@@ -168,6 +181,18 @@ def _derived_files(folder: Path, skip: Path | None) -> list[Clip]:
 
 def _refuse_outdated(files: Iterable[Clip]) -> None:
     """Refuse a file of `kcf batch` whose video has changed since, where its journal is at hand."""
+    made = _batch_products(files)
+    sources = {video.path: video for video in find_videos((path, path) for _, path, _ in made)}
+    for file, source, product in made:
+        if source in sources and product.fingerprint.is_outdated(stamps_of(sources[source])):
+            raise KcfError(
+                f"{file.name} is out of date, since {source} or its boxes have changed; run"
+                " `kcf batch` again."
+            )
+
+
+def _batch_products(files: Iterable[Clip]) -> list[tuple[Clip, str, Product]]:
+    """Those of the files that a batch's journal lists, each with its video's path and its entry."""
 
     @cache
     def journal_above(folder: Path) -> Journal | None:
@@ -183,10 +208,4 @@ def _refuse_outdated(files: Iterable[Clip]) -> None:
             record = journal.records.get(name := video_name(own), NO_RECORD)
             if product := record.products.get(own.removeprefix(name)):
                 made.append((file, record.source, product))
-    sources = {video.path: video for video in find_videos((path, path) for _, path, _ in made)}
-    for file, source, product in made:
-        if source in sources and product.fingerprint.is_outdated(stamps_of(sources[source])):
-            raise KcfError(
-                f"{file.name} is out of date, since {source} or its boxes have changed; run"
-                " `kcf batch` again."
-            )
+    return made

@@ -117,7 +117,11 @@ class Dataset:
     def _check_classes(self, members: range | list[int]) -> None:
         counts = Counter(self.labels[clip] for clip in members)
         if len(counts) < 2:
-            raise KcfError(f"A classifier needs two classes or more, and there is {[*counts]}.")
+            raise KcfError(
+                f"A classifier needs two classes or more, and every clip is of the one class"
+                f" {min(counts)!r}. Give the folder that holds a folder for each class, or name"
+                " the classes with --labels."
+            )
         for clip in members:
             if counts[self.labels[clip]] == 1:
                 raise KcfError(

@@ -23,6 +23,7 @@ from kcfcli.core.jobs.recognition.clips import (
     pass_rows,
     read_clip,
     read_features,
+    refuse_other_options,
     video_job,
 )
 from kcfcli.core.jobs.vectors import FrameVectorOutput, open_table, open_vector
@@ -44,7 +45,7 @@ def encode(
 
     Lines that name their clips give a row for each clip, and a file of the names.
     """
-    if (clip := _one_clip(source)).kind != "features":
+    if (clip := _one_clip(source, stored)).kind != "features":
         with open_vector(output, stored, layout) as add:
             return read_clip(clip, Recipe.of(stored), add, run)
     clips = read_features(clip, stored.codebook.settings)
@@ -66,7 +67,7 @@ def encode_frames(
     run: Callable[[VideoJob], Outcome] = run_job,
 ) -> Outcome:
     """Write a row for each frame. `frames` is their number, which feature lines don't tell."""
-    clip, recipe = _one_clip(source), Recipe.of(output.stored)
+    clip, recipe = _one_clip(source, output.stored), Recipe.of(output.stored)
     if clip.kind == "video":
         if frames is not None:
             raise OptionError("--frames is for feature lines; a video's frames are counted.")
@@ -85,8 +86,10 @@ def encode_frames(
     return outcome
 
 
-def _one_clip(source: Path | None) -> Clip:
-    return STANDARD_INPUT if source is None else one_clip_each([source])[0]
+def _one_clip(source: Path | None, stored: StoredCodebook) -> Clip:
+    clip = STANDARD_INPUT if source is None else one_clip_each([source])[0]
+    refuse_other_options([clip], Recipe.of(stored))
+    return clip
 
 
 def _keep_earlier_result(outcome: Outcome, source: Path | None, output: Path | None) -> None:

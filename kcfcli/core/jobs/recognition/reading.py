@@ -18,7 +18,7 @@ from kcfcli.core.jobs.outputs import Receive
 from kcfcli.core.jobs.pooled import opening_seconds, run_pooled
 from kcfcli.core.jobs.recipe import Recipe
 from kcfcli.core.jobs.recognition.cache import Cache
-from kcfcli.core.jobs.recognition.clips import open_clip, read_clip
+from kcfcli.core.jobs.recognition.clips import open_clip, read_clip, refuse_other_options
 from kcfcli.core.jobs.recognition.settings import Resources
 from kcfcli.core.jobs.video_job import VideoJob
 from kcfcli.core.video.source import Source
@@ -78,6 +78,7 @@ class Corpus:
     def __init__(
         self, clips: Sequence[Clip], recipe: Recipe, resources: Resources, meter: Meter
     ) -> None:
+        refuse_other_options(clips, recipe)
         self.clips, self.recipe, self._resources, self._meter = clips, recipe, resources, meter
         self.outcomes: dict[int, Outcome] = {}
         self._pool = Pool(resources.cores, len(clips), resources.stall_timeout)
