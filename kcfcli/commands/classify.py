@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from kcfcli.core.jobs.recognition.classify import Training
     from kcfcli.core.jobs.recognition.dataset import Dataset
     from kcfcli.core.jobs.recognition.reading import Corpus
+
+log = logging.getLogger(__name__)
 
 
 def _label_options(help: str) -> options.Decorator:
@@ -259,6 +262,14 @@ def scan(
             if index == 0:
                 write_header(segments, SEGMENT_COLUMNS)
             write_spans(segments, found.segment_rows())
+            if not found.segments:
+                cause = (
+                    "no class is likely for long enough; try a lower --threshold or a shorter"
+                    " --window, or train on clips that are more like this video"
+                    if found.windows.moving.any()
+                    else "nothing moves in it, or it is too short"
+                )
+                log.info("%s has no segment: %s.", found.name, cause)
             if windows:
                 if index == 0:
                     write_header(windows, SPAN_COLUMNS + found.classes)

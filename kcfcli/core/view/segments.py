@@ -24,14 +24,15 @@ WIDTH, LEFT, RIGHT = 1600, 200, 24  # of the chart, and its margins
 PLOT = WIDTH - LEFT - RIGHT
 TEXT, LANE, TILE = 22, 34, (164, 124)
 MOST_LANES = 24
-PALE, GREY = (243, 243, 243), (120, 120, 120)
+PALE = (243, 243, 243)
 INKS = tuple(colour for colour in COLOURS if colour != WHITE)
 TICKS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)  # seconds or frames
 MOST_TICKS = 14
+LEGEND = "Bars are segments. The black line in a lane is the probability of its class, from 0 to 1."
 
 
 class Chart:
-    """Key frames of the longest segments, and below them a lane for each class.
+    """Thumbnails of the longest segments, and below them a lane for each class.
 
     A lane has its class's segments as bars, and its probability as a line from 0 to 1.
 
@@ -44,27 +45,31 @@ class Chart:
         self._tile = fitted_size((size[0] * TILE[0], size[1] * TILE[0]), TILE)
         lanes = sorted(list(self._colours)[:MOST_LANES])
         self._top = TEXT + (self._tile[1] + 2 * TEXT + GUTTER) * bool(scan.segments) + GUTTER
+        self._lane_tops = {label: self._top + row * LANE for row, label in enumerate(lanes)}
         bottom = self._top + len(lanes) * LANE
-        self.image = np.full((bottom + TEXT + GUTTER, WIDTH, 3), WHITE, np.uint8)
+        self.image = np.full((bottom + 2 * TEXT + GUTTER, WIDTH, 3), WHITE, np.uint8)
         title = f"{scan.name[-100:]}: {len(scan.segments)} segments in {len(scan.times)} frames"
         if len(lanes) < len(scan.classes):
             title += f"; the {len(lanes)} commonest of {len(scan.classes)} classes"
         write_text(self.image, title, GUTTER, TEXT - 6, 0.5)
-        for row, label in enumerate(lanes):
-            self._draw_lane(label, self._top + row * LANE)
+        for label, top in self._lane_tops.items():
+            self._draw_lane(label, top)
         self._draw_axis(bottom)
+        write_text(self.image, LEGEND, LEFT, bottom + 2 * TEXT - 4, 0.45)
         self.key_frames = self._placed_tiles()
 
     def add(self, frame: int, image: np.ndarray) -> None:
-        """Draw one of `key_frames`, with a line to its place in time."""
+        """Draw one of `key_frames`, with a line of its class's colour to its segment's bar."""
         (left, segment), (width, height) = self.key_frames[frame], self._tile
         colour, top = self._colours[segment.label], TEXT + GUTTER
         tile = resized(image, self._tile).copy()
         draw_label(tile, _caption(self._scan, segment), colour)
         self.image[top : top + height, left : left + width] = tile
         self.image[top + height : top + height + GUTTER, left : left + width] = colour
-        ends = (left + width // 2, top + height + GUTTER), (self._x(frame), self._top - 2)
-        cv2.line(self.image, *ends, GREY, 1, cv2.LINE_AA)
+        if segment.label in self._lane_tops:
+            x, bar = self._x(frame), self._lane_tops[segment.label]
+            line = [(left + width // 2, top + height + GUTTER), (x, self._top - GUTTER), (x, bar)]
+            cv2.polylines(self.image, [np.array(line, np.int32)], False, colour, 2, cv2.LINE_AA)
 
     def _x(self, frame: float) -> int:
         return LEFT + int(frame / len(self._scan.times) * PLOT)

@@ -131,6 +131,20 @@ def test_what_cannot_be_scanned_is_refused(tmp_path):
     assert "is no video" in message(tmp_path / "a.fv.npy")
 
 
+@pytest.mark.parametrize("window", [2, 11, "0.2s"])
+def test_a_window_shorter_than_a_trajectory_is_refused(window):
+    arguments = "classify", "scan", "model.npz", "long.mkv", "--window", window
+    assert "give 12 or more" in refusal(*arguments)
+
+
+def test_a_scan_without_segments_says_why(tmp_path):
+    still = write_video(tmp_path / "still.mkv", swinging("down", 0, 1) * 30)
+    result = run("classify", "scan", "model.npz", "long.mkv", still, "--threshold", 1, "-j1")
+    assert result.stdout.count("\n") == 1
+    assert "long.mkv has no segment: no class is likely" in result.stderr
+    assert "still.mkv has no segment: nothing moves" in result.stderr
+
+
 def test_a_saved_model_is_scored_on_the_test_clips(tmp_path):
     labels, output = tmp_path / "labels.csv", tmp_path / "out.csv"
     labels.write_text(

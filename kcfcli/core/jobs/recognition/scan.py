@@ -67,7 +67,14 @@ def _window_frames(window: int | Seconds | None, model: Model, source: Source, s
         pace = source.rate / model.clip_rate if source.rate and model.clip_rate else 1
         return max(round(CLIP_SHARE * (model.clip_frames or 0) * pace), FEWEST_SPANS * span)
     if isinstance(window, int):
-        return window
-    if source.rate is None:
+        frames = window
+    elif source.rate is None:
         raise OptionError(f"{source} has no frame rate; give --window as a number of frames.")
-    return max(round(window.value * source.rate), 1)
+    else:
+        frames = round(window.value * source.rate)
+    if frames < span:
+        raise OptionError(
+            f"--window is shorter than a trajectory, which lasts {span} frames; give {span} or"
+            " more. A plain number counts frames, and a time is written as 2s."
+        )
+    return frames
