@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -28,6 +29,7 @@ from kcfcli.core.view.strips import Strip
 
 JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95)
 MAX_STRIPS = 1000
+TRACK_FIRST = "To fill in the frames between, run `kcf track --bbox-file` and export its output"
 _FILES = {"cvat": cvat.files, "coco": coco.files, "yolo": yolo.files, "mot": mot.files}
 
 Images = list[tuple[str, np.ndarray]]  # the files to make of one frame
@@ -51,6 +53,10 @@ class Exporter:
         self._tracks = read_boxes(boxes).tracks(source)
         self._clip = _clip(source, self._tracks, settings)
         _check_fit(self._clip, boxes, source)
+        if len(self._clip.frame_names) > 1 and _are_keyframes(self._tracks):
+            if settings.format in ("coco", "yolo"):
+                _check_complete(self._tracks, boxes)
+            log.warning("%s has boxes only in separate frames. %s.", boxes, TRACK_FIRST)
 
     def write(self, path: Path) -> None:
         """Write the export, whole or not at all."""
@@ -68,6 +74,17 @@ class Exporter:
                     self._crops(put)
                 else:
                     self._labels(put)
+        if format not in ("video", "strips"):
+            self._report(path)
+
+    def _report(self, path: Path) -> None:
+        clip = self._clip
+        if self._settings.format in ("cvat", "mot"):  # These keep the boxes outside the frame.
+            boxes = sum(len(target.boxes) for target in clip.targets)
+        else:
+            boxes = sum(1 for frame in clip.frames for _ in clip.boxes_in(frame))
+        counts = boxes, "box" if boxes == 1 else "boxes", len(clip.frames), len(clip.frame_names)
+        log.info("Wrote %d %s for %d of the video's %d frames to %s.", *counts, path)
 
     def _labels(self, put: PutFile) -> None:
         clip, format = self._clip, self._settings.format
@@ -81,7 +98,8 @@ class Exporter:
 
             frames = list(range(len(names))) if format == "mot" else clip.frames
             if (end := self._put_images(put, frames, whole)) <= frames[-1]:
-                clip = clip.before(end)  # A damaged video has fewer frames than it seemed to.
+                # A damaged video has fewer frames than it seemed to.
+                clip = self._clip = clip.before(end)
         for name, text in _FILES[format](clip):
             put(name, text.encode(errors="replace"))
 
@@ -97,7 +115,9 @@ class Exporter:
                 for target, box in clip.boxes_in(picture.number)
             ]
 
-        self._put_images(put, [n for n in clip.frames if any(clip.boxes_in(n))], crops)
+        frames = [n for n in clip.frames if any(clip.boxes_in(n))]
+        if frames and (end := self._put_images(put, frames, crops)) <= frames[-1]:
+            self._clip = clip.before(end)
 
     def _put_images(self, put: PutFile, frames: list[int], cut: Callable[[Picture], Images]) -> int:
         """Write what `cut` makes of each frame, and return the number after the last frame read."""
@@ -209,6 +229,25 @@ def _check_fit(clip: Clip, boxes: BoxSource, source: Source) -> None:
                 f"{boxes}: id {target.id} is never inside the {clip.size[0]}x{clip.size[1]} frames"
                 f" of {source}; give the video that the boxes are for."
             )
+
+
+def _are_keyframes(tracks: dict[str, Track]) -> bool:
+    """Return whether most rows have no row of their target in the frame before or after."""
+    alone = [n - 1 not in track and n + 1 not in track for track in tracks.values() for n in track]
+    return 2 * sum(alone) > len(alone)
+
+
+def _check_complete(tracks: dict[str, Track], boxes: BoxSource) -> None:
+    """Refuse keyframes that leave a target unmarked in a frame, where it would be background."""
+    following = dict(pairwise(sorted({frame for track in tracks.values() for frame in track})))
+    for id, track in tracks.items():
+        for frame, entry in track.items():
+            if entry.is_present and (later := following.get(frame, frame)) not in track:
+                raise KcfError(
+                    f"{boxes} holds keyframes, and id {id} has none in frame {later}, so a detector"
+                    f" would learn it as background. {TRACK_FIRST}. If the target has left, give it"
+                    " a row there whose status is lost."
+                )
 
 
 def _crop(image: np.ndarray, box: Box) -> np.ndarray:

@@ -175,3 +175,24 @@ def test_a_batch_gives_a_training_sets_boxes_to_the_video_that_it_names(clip, tm
     (result,) = tmp_path.glob("out/videos/*.boxes.csv")
     assert result.name == "walk.mkv.boxes.csv"
     assert read_boxes(result).by_frame(None)[0] == [(60, 45, 40, 30)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "counts"),
+    [("yolo", "6 boxes for 5"), ("coco --every 2", "3 boxes for 3"), ("mot", "6 boxes for 5")],
+)
+def test_an_export_says_what_it_wrote(clip, boxes, arguments, counts):
+    said = run("export", clip, boxes, "--to", *arguments.split(), "-o", "out").stderr
+    assert said == f"kcf: Wrote {counts} of the video's 6 frames to out.\n"
+
+
+def test_keyframes_make_a_training_set_only_if_no_target_is_left_unmarked(clip):
+    keys = "frame,id,x,y,w,h,status\n0,cat,1,1,9,9,\n0,dog,20,1,9,9,\n4,dog,30,1,9,9,\n"
+    Path("keys.csv").write_text(keys)
+    arguments = "export", clip, "keys.csv", "--to", "yolo", "-o", "out"
+    assert "id cat has none in frame 4" in refusal(*arguments)
+    assert not Path("out").exists()
+    Path("keys.csv").write_text(keys + "4,cat,1,1,9,9,lost\n")
+    said = run(*arguments).stderr
+    assert "run `kcf track --bbox-file`" in said
+    assert "3 boxes for 2 of" in said
