@@ -62,18 +62,25 @@ class Editor:
                 ("Control-z", "Mod1-z"),
             ),
             Command("New target (N)", partial(self._window.choose, None), ("Escape",)),
-            Command("Rename (R)", chosen(self._ask_name), ("r",)),
-            Command("Class (C)", chosen(self._ask_class), ("c",)),
+            Command("Rename (R)", chosen(self._ask_name, or_newest=True), ("r",)),
+            Command("Class (C)", chosen(self._ask_class, or_newest=True), ("c",)),
             Command("Delete target (X)", chosen(keyframes.delete), ("x",)),
             Command("Redo (Ctrl-Y)", partial(self._revisit, keyframes.redo, "redo"), redo),
         ]
 
-    def _for_chosen(self, action: Callable[[str], object]) -> Callable[[], None]:
+    def _for_chosen(
+        self, action: Callable[[str], object], *, or_newest: bool = False
+    ) -> Callable[[], None]:
+        """A new target isn't chosen, so that the next drag adds another; but it can be named."""
+
         def act() -> None:
             with self._acting():
-                if self._window.chosen is None:
+                id = self._window.chosen
+                if id is None and or_newest:
+                    id = next(reversed(self._keyframes.by_id), None)
+                if id is None:
                     raise OptionError("Choose a target first: click its box or its lane.")
-                action(self._window.chosen)
+                action(id)
 
         return act
 
@@ -115,7 +122,8 @@ class Editor:
             with self._acting():
                 self._keyframes.rename(id, name)
                 self._window.palette.pass_on(id, name)
-                self._window.choose(name)
+                if self._window.chosen == id:
+                    self._window.choose(name)
 
         self._controls.ask(f"Name of {id}:", id, rename)
 

@@ -131,8 +131,8 @@ class Window:
         self._draw_handles()
 
     def say(self, status: str, is_warning: bool = False) -> None:
-        """Set the status line. A warning is red, and takes as many lines as it needs."""
-        ink, wrap = ("red3", self._status.winfo_width() - 8) if is_warning else ("black", 0)
+        """Set the status, which takes as many lines as it needs. A warning is red."""
+        ink, wrap = "red3" if is_warning else "black", self._status.winfo_width() - 8
         self._status.configure(text=printable(status), foreground=ink, wraplength=wrap)
 
     def handle_events(self) -> None:

@@ -108,6 +108,18 @@ def test_a_correction_an_undo_and_a_replay(screen, clip, tmp_path):
     assert overlaps(np.array([seen["Ann, q"][0] for seen in views.values()]), FIRST).min() > 0.7
 
 
+def test_a_box_can_be_named_as_soon_as_it_is_drawn(screen, clip, tmp_path):
+    keys = tmp_path / "keys.csv"
+    with using(screen, clip, keys, command="edit") as user:
+        for box, key, answer in (FIRST[0], "r", "Ann"), (SECOND[0], "c", "dog"):
+            user.drag(ZOOM * box)
+            user.press(key)
+            user.type(answer)
+        user.press("q")
+        user.result()
+    assert [(mark.id, mark.label) for mark in marks_in(keys)] == [("Ann", ""), ("1", "dog")]
+
+
 def test_other_boxes_start_a_file_and_deleting_every_target_leaves_one_that_opens(
     screen, clip, tmp_path
 ):

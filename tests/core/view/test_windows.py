@@ -2,6 +2,8 @@
 
 import re
 import signal
+import subprocess
+import sys
 import time
 from fractions import Fraction
 
@@ -76,6 +78,19 @@ def test_wide_pixels_are_shown_wide_and_boxes_count_stored_ones(screen, tmp_path
         user.drag((160, 20, 60, 40))
         user.press("Return")
         assert "--bbox 80,20,30,40 -S 0" in user.result()[1]
+
+
+def test_a_long_status_takes_more_lines(screen):
+    program = """
+from kcfcli.core.view.window import Window
+with Window("status", (320, 240), (), (320, 240)) as window:
+    for words in (1, 1, 30):
+        window.say("word " * words)
+        window.handle_events()
+        print(window.root.winfo_reqheight())
+"""
+    heights = subprocess.check_output([sys.executable, "-c", program], env=screen).split()
+    assert int(heights[2]) > int(heights[1])
 
 
 def test_cancelling_writes_nothing(screen, clip, tmp_path):
