@@ -130,7 +130,7 @@ def test_each_command_has_its_own_default_encoding(tmp_path):
         assert header(tmp_path / "asked.npz")["version"] == version
 
 
-@pytest.mark.parametrize("flags", ["-W 10", "--preset fast", "--fps 20 --no-stabilize"])
+@pytest.mark.parametrize("flags", ["-W 4", "--preset fast", "--fps 20 --no-stabilize"])
 def test_a_batchs_features_serve_only_with_the_options_that_made_them(clip, tmp_path, flags):
     out, codebook = tmp_path / "out", tmp_path / "codebook.npz"
     run("batch", clip, *flags.split(), "-j", 1, "-o", out)
