@@ -115,8 +115,7 @@ def train(output: Path, resources: Resources, **choices: Any) -> None:
         Corpus(dataset.clips, recipe, resources, clip_progress) as corpus,
     ):
         write_model(stream, train_model(corpus, dataset, training))
-    if corpus.had_trouble or not dataset.is_whole:
-        click.get_current_context().exit(DAMAGED)
+    _exit_if_damaged(corpus, dataset.is_whole)
 
 
 @command.command()
@@ -331,14 +330,17 @@ def crossval(
         if stream:
             write_predictions(stream, classes, predictions)
     click.echo(os.fsencode(report(classes, predictions)))
-    if corpus.had_trouble or not dataset.is_whole:
-        click.get_current_context().exit(DAMAGED)
+    _exit_if_damaged(corpus, dataset.is_whole)
 
 
 def _exit_for(corpus: Corpus, *, is_whole: bool = True) -> None:
     """End a command that applies a model with the status of its worst clip."""
     if failed := len(corpus.failed):
         raise KcfError(f"{failed} of {len(corpus.clips)} clips can't be read, so lack labels.")
+    _exit_if_damaged(corpus, is_whole)
+
+
+def _exit_if_damaged(corpus: Corpus, is_whole: bool) -> None:
     if corpus.had_trouble or not is_whole:
         click.get_current_context().exit(DAMAGED)
 

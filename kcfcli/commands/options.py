@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +89,12 @@ def stacked(*options: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda c, option: option(c), options[::-1], command)
 
 
-def gathered(name: str, settings: type, *options: Decorator) -> Decorator:
+def gathered(
+    name: str,
+    settings: type,
+    *options: Decorator,
+    check_typed: Callable[[Any, Iterable[str]], None] | None = None,
+) -> Decorator:
     """Add an option for each field of a settings class, and pass the command one instance."""
 
     def decorate(command: Command) -> Command:
@@ -97,9 +102,8 @@ def gathered(name: str, settings: type, *options: Decorator) -> Decorator:
         def with_settings(*args: Any, **values: Any) -> Any:
             fields = {field.name: values.pop(field.name) for field in dataclasses.fields(settings)}
             group = settings(**fields)
-            if isinstance(group, TrajectorySettings):
-                context = click.get_current_context()
-                group.refuse_unused(filter(_is_typed, context.params))
+            if check_typed:  # It gets the names of all options that the user gave.
+                check_typed(group, filter(_is_typed, click.get_current_context().params))
             return command(*args, **values, **{name: group})
 
         return stacked(*options)(with_settings)
@@ -229,6 +233,7 @@ trajectory_options = gathered(
     _trajectory_number("time_cells", "-t", "The number of cells along the trajectory."),
     _trajectory_number("levels", "-A", "The greatest number of spatial scales."),
     _trajectory_number("reseed", "-I", "Sample new points every N frames."),
+    check_typed=TrajectorySettings.refuse_unused,
 )
 
 sampling_options = gathered(
